@@ -13,9 +13,9 @@ import tempfile
 import time
 from collections.abc import Iterator
 
-from benchmarks.history import HOUR, Node, Past, Pod
-from benchmarks.loading import load, running_prometheus
 from benchmarks.measuring import logging_queries, peak_mib, serve_time, wait_for_compaction
+from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
+from gpuwarden.sandbox.loading import load, running_prometheus
 
 NODES = [Node(f"n{number}") for number in range(32)]
 SCRAPE = 30

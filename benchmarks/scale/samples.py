@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from benchmarks.loading import Floats, Grid
 from benchmarks.scale.fleet import GPUS_A_POD, Fleet, Pod, board_uuid
+from gpuwarden.sandbox.loading import Floats, Grid
 from gpuwarden.sandbox.nodes import MODEL
 
 SCRAPE = 30

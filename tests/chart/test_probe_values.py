@@ -6,10 +6,10 @@ import pytest
 import requests
 import typer.main
 
-from benchmarks.loading import write
 from gpuwarden.api.nodes import GpuNode
 from gpuwarden.plan.selectors import may_run_on
 from gpuwarden.sandbox.binaries import fetch_servers
+from gpuwarden.sandbox.loading import write
 from gpuwarden.sandbox.processes import Processes
 from gpuwarden.sandbox.sandbox import start_prometheus
 from gpuwarden_probe.cli import app

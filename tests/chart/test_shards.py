@@ -7,10 +7,10 @@ import time
 import pytest
 import requests
 
-from benchmarks import loading
 from e2e.actors import CHART
 from e2e.clients import wait_for
 from gpuwarden.plan.selectors import selects
+from gpuwarden.sandbox import loading
 from tests.chart.helm import deploy, render, template
 from tests.chart.test_access import can, creation, refusal, user_with, workload
 from tests.chart.test_queries import dashboard_of, panel_queries

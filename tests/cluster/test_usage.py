@@ -7,10 +7,10 @@ import pytest
 import requests
 
 from benchmarks import accuracy
-from benchmarks.loading import load, running_prometheus, series
 from gpuwarden.api.terms import WASTE
 from gpuwarden.api.times import format_time, parse_time
 from gpuwarden.kube.resources import NODES
+from gpuwarden.sandbox.loading import load, running_prometheus, series
 from gpuwarden.telemetry.recordings.recording import read_recording
 from tests.support.manifests import target, workload
 from tests.support.outside import needs_recordings

@@ -5,8 +5,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.history import HOUR, Node, Past, Pod
-from benchmarks.loading import load, running_prometheus
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.api.status import WorkloadStatus
 from gpuwarden.api.terms import Verdict
@@ -14,6 +12,8 @@ from gpuwarden.controller.observe.observer import Observer
 from gpuwarden.controller.state import Actions, Remembered, Resolved
 from gpuwarden.judge.timeline import Timeline
 from gpuwarden.judge.verdicts import judge
+from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
+from gpuwarden.sandbox.loading import load, running_prometheus
 from gpuwarden.telemetry import live
 from gpuwarden.telemetry.access import Access
 from gpuwarden.telemetry.live import LiveTelemetry

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.history import HOUR, Node, Past, Pod
-from benchmarks.loading import load, running_prometheus, series
 from gpuwarden.api.times import format_time, parse_time
+from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
+from gpuwarden.sandbox.loading import load, running_prometheus, series
 
 pytestmark = pytest.mark.servers
 

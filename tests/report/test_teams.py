@@ -7,11 +7,11 @@ import json
 import pytest
 import yaml
 
-from benchmarks.history import HOUR, Node, Past, Pod
-from benchmarks.loading import load, running_prometheus, series
 from gpuwarden.api.times import format_time, parse_time
 from gpuwarden.kube import client
 from gpuwarden.kube.resources import NAMESPACES
+from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
+from gpuwarden.sandbox.loading import load, running_prometheus, series
 from tests.memory.cluster import MemoryCluster
 from tests.support import manifests
 from tests.support.kinds import owned_by

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from benchmarks.history import HOUR, Node, Past, Pod
-from benchmarks.loading import load, running_prometheus
 from gpuwarden.api.times import format_time, parse_time
+from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
+from gpuwarden.sandbox.loading import load, running_prometheus
 
 START, HOURS = parse_time("2025-03-03"), 168
 NODES = [

@@ -5,7 +5,7 @@ import uuid
 
 import requests
 
-from benchmarks import loading
+from gpuwarden.sandbox import loading
 from gpuwarden.telemetry.access import Access
 from gpuwarden.telemetry.prometheus import Prometheus
 from tests.support.cluster import PATIENCE

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from benchmarks.loading import load, running_prometheus
+from gpuwarden.sandbox.loading import load, running_prometheus
 from gpuwarden.sandbox.processes import Processes, free_ports
 from gpuwarden.telemetry.access import Access
 from gpuwarden.telemetry.prometheus import Prometheus

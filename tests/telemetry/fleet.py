@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.history import HOUR, Node, Past, Pod
-from benchmarks.loading import series
 from gpuwarden.api.pods import GpuContainer, GpuPod
 from gpuwarden.api.times import format_time, parse_time
 from gpuwarden.judge.timeline import Timeline
 from gpuwarden.judge.verdicts import judge
+from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
+from gpuwarden.sandbox.loading import series
 from gpuwarden.telemetry.live import LiveTelemetry
 from gpuwarden.telemetry.scope import Scope
 from tests.support.simulation import rules

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks import loading
 from gpuwarden.controller.manager.doctor import examine as doctor
 from gpuwarden.controller.manager.doctor.check import Check
 from gpuwarden.controller.manager.doctor.fields import FOR_ADVICE
 from gpuwarden.controller.manager.doctor.probes import check_inspection
 from gpuwarden.controller.observe.source import Source
 from gpuwarden.kube.resources import NODES, PODS
+from gpuwarden.sandbox import loading
 from gpuwarden.telemetry.access import Access
 
 COUNTERS = Path(__file__).parents[2] / "examples/dcgm-counters.csv"

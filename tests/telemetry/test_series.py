@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks import loading
 from gpuwarden.api.pods import GpuContainer, GpuPod
 from gpuwarden.judge.timeline import Timeline
 from gpuwarden.judge.verdicts import judge
+from gpuwarden.sandbox import loading
 from gpuwarden.telemetry.access import Access
 from gpuwarden.telemetry.live import LiveTelemetry
 from gpuwarden.telemetry.prometheus import Prometheus

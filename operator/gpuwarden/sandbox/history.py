@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from benchmarks.loading import Floats, Series, series
+from gpuwarden.sandbox.loading import Floats, Series, series
 from gpuwarden.usage.catalog import rated_clock
 
 H100 = "NVIDIA H100 80GB HBM3"
