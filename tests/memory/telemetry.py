@@ -11,9 +11,10 @@ from typing import NamedTuple
 from gpuwarden.sandbox import inspector
 from gpuwarden.sandbox.behaviors import gpu_activity
 from gpuwarden.sandbox.nodes import MODEL, RunningPod
-from gpuwarden.telemetry.attribution import PodIndex
-from gpuwarden.telemetry.live import pieces
+from gpuwarden.telemetry.live import LiveTelemetry
 from gpuwarden.telemetry.samples import HostReading, PodSample, Reading, Step
+from gpuwarden.telemetry.scope import Scope
+from tests.support.survey import surveyed
 
 _TOKENS_A_SECOND = 4000
 _ENERGY_AT_BOOT = 1e6
@@ -54,6 +55,8 @@ class Recorder:
         """Is called for each read, and may raise a TelemetryError."""
         self.outages = defaultdict(list)
         """By node: from when to when its exporter was not scraped."""
+        self.is_surveyed = True
+        """False reads every pod in detail, whatever is in question."""
         self.reads = []
         """The first and last step of each read, and how many GPUs it covered."""
         self.phases = defaultdict(list)
@@ -169,14 +172,19 @@ class MemoryTelemetry:
     def boards_of(self, pods, at, window, scope):
         return {pod.uid: {("pod", f"{pod.namespace}/{pod.name}")} for pod in pods}
 
-    def steps(self, first, last, pods, metrics, gpus=0, scope=None):
-        runs = pieces(first, last, self.step, gpus or sum(pod.gpus for pod in pods))
-        return self.read(runs, PodIndex(pods), metrics, scope)
+    def scope_of(self, pods, devices):
+        return Scope.boards(pods, [("pod", f"{pod.namespace}/{pod.name}") for pod in pods])
+
+    steps = LiveTelemetry.steps
+    read_again = LiveTelemetry.read_again
 
     def read_peaks(self, runs, index, scope):
         return self.read(runs, index, (), scope)
 
-    def read(self, runs, index, metrics, scope):
+    def read_means(self, times, index, scope):
+        return self.read([times], index, (), scope)
+
+    def read(self, runs, index, metrics, scope, in_question=None):
         recorder = self._recorder
         named = (name for part in scope.gpus if part.label == "pod" for name in part.values)
         chosen = {tuple(name.split("/")) for name in named}
@@ -184,12 +192,16 @@ class MemoryTelemetry:
         for times in runs:
             recorder.failure()
             recorder.reads.append((times[0], times[-1], sum(pod.gpus for pod in pods.values())))
-            for at in times:
-                step = Step(at)
-                for key, pod in pods.items():
-                    step.pods[pod.uid] = sample = recorder.sample(key, at - times.step, at, metrics)
-                    step.boards |= dict.fromkeys(sample.gpus, MODEL)
-                yield step
+            steps = [self._step(at, times.step, pods, metrics) for at in times]
+            is_surveyed = in_question and recorder.is_surveyed
+            yield from surveyed(times, steps, in_question) if is_surveyed else steps
+
+    def _step(self, at, length, pods, metrics):
+        step = Step(at)
+        for key, pod in pods.items():
+            step.pods[pod.uid] = sample = self._recorder.sample(key, at - length, at, metrics)
+            step.boards |= dict.fromkeys(sample.gpus, MODEL)
+        return step
 
 
 class MemorySource:

@@ -59,6 +59,10 @@ class GpuTrack:
     def holds_memory(self) -> bool:
         return _has_context(self.reading)
 
+    def stands_until(self, at: float) -> bool:
+        """Whether no new reading is due by then."""
+        return at - self._read_at < self._sampling_interval()
+
     def briefly_unseen(self, at: float) -> bool:
         """Whether this is a gap that pauses the GPU's clock, rather than resetting it."""
         silent = self.no_data_reason in (NoDataReason.MISSING, NoDataReason.FROZEN)
@@ -70,7 +74,7 @@ class GpuTrack:
         return ranked[len(ranked) >= 3] if ranked else 0.0
 
     def _is_repeat(self, at: float, reading: Reading) -> bool:
-        if reading != self.reading:
+        if not reading.is_same_as(self.reading):
             return False
         # A powered GPU always uses energy, so the same count is the same sample served again.
         if reading.energy:

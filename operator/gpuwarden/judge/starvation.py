@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import accumulate, compress
+from typing import NamedTuple
 
 from gpuwarden.judge.faint import FAINT_UTIL
 from gpuwarden.judge.pod import PodTrack
@@ -46,6 +47,13 @@ class _Bucket:
     causes: dict[str, int] = field(default_factory=dict)
 
 
+class _BriefStep(NamedTuple):
+    at: float
+    seconds: float
+    util: float
+    bucket: _Bucket
+
+
 class StarvationWindow:
     """The last `after` seconds of seen time, in a fixed number of buckets."""
 
@@ -55,18 +63,43 @@ class StarvationWindow:
         self._buckets: deque[_Bucket] = deque()
         self._seconds = self._util_seconds = 0.0
         self.found: Starvation | None = None
+        self.unread: deque[_BriefStep] = deque()
+        """The steps in it whose causes are unknown, and whose utilization may have been higher."""
 
     def retune(self, after: float, needs_cpu_evidence: bool) -> None:
         """What has been seen is kept. A longer `after` must fill up before it finds anything."""
         self._after, self._needs_cpu_evidence = after, needs_cpu_evidence
         self.found = self._examine() if self._buckets else None
 
-    def observe(self, at: float, seen: float, paused: float, pods: Collection[PodTrack]) -> None:
+    def observe(
+        self, at: float, seen: float, paused: float, pods: Collection[PodTrack], is_brief: bool
+    ) -> None:
         if paused > self._after:
             self.reset()
         elif seen and paused <= self._after * PAUSE_PART:
-            self._add(at, seen, pods)
+            self._add(at, seen, pods, is_brief)
             self.found = self._examine()
+
+    def stays_above(self, mean: float, seconds: float, util: float) -> bool:
+        """Whether its mean stays that high through the next `seconds`, at `util` or more."""
+        surplus = self._util_seconds - mean * self._seconds
+        # The steps that leave it may be its busiest.
+        leaving = max(self._seconds + seconds - self._after, 0)
+        if surplus - (100 - mean) * leaving - max(mean - util, 0) * seconds >= 0:
+            return True
+        newest_first = (it.util_seconds - mean * it.seconds for it in reversed(self._buckets))
+        return util >= mean and min(accumulate(newest_first), default=0) >= 0
+
+    @property
+    def unread_span(self) -> tuple[float, float]:
+        return self.unread[0].at, self.unread[-1].at
+
+    def amend(self, at: float, pods: Collection[PodTrack]) -> None:
+        """Add what the detail of an unread step shows. Call it for each step in turn."""
+        while self.unread and self.unread[0].at <= at:
+            _, seconds, known, bucket = self.unread.popleft()
+            util = max(known, max((pod.util for pod in pods), default=0))
+            self._note_load(bucket, seconds, util - known, util, pods)
 
     @property
     def waiting_share(self) -> float:
@@ -79,24 +112,35 @@ class StarvationWindow:
 
     def reset(self) -> None:
         self._buckets.clear()
+        self.unread.clear()
         self._seconds, self._util_seconds, self.found = 0.0, 0.0, None
 
-    def _add(self, at: float, seen: float, pods: Collection[PodTrack]) -> None:
+    def _add(self, at: float, seen: float, pods: Collection[PodTrack], is_brief: bool) -> None:
         if not self._buckets or self._buckets[-1].seconds >= self._after / _BUCKETS:
             self._buckets.append(_Bucket(at - seen))
         bucket, util = self._buckets[-1], max(pod.util for pod in pods)
         bucket.seconds += seen
         bucket.low_seconds += seen if util <= LOW_UTIL else 0
-        bucket.util_seconds += seen * util
-        bucket.peak = max(bucket.peak, util)
-        for cause in {cause for pod in pods for cause in _causes(pod)}:
-            bucket.causes[cause] = bucket.causes.get(cause, 0) + round(seen)
         self._seconds += seen
-        self._util_seconds += seen * util
+        self._note_load(bucket, seen, util, util, () if is_brief else pods)
+        if is_brief:
+            self.unread.append(_BriefStep(at, seen, util, bucket))
         while self._seconds - self._buckets[0].seconds >= self._after:
             oldest = self._buckets.popleft()
             self._seconds -= oldest.seconds
             self._util_seconds -= oldest.util_seconds
+            while self.unread and self.unread[0].bucket is oldest:
+                self.unread.popleft()
+
+    def _note_load(
+        self, bucket: _Bucket, seconds: float, added: float, util: float, pods: Iterable[PodTrack]
+    ) -> None:
+        """`added` is the part of `util` that has not been counted yet."""
+        bucket.util_seconds += seconds * added
+        self._util_seconds += seconds * added
+        bucket.peak = max(bucket.peak, util)
+        for cause in {cause for pod in pods for cause in _causes(pod)}:
+            bucket.causes[cause] = bucket.causes.get(cause, 0) + round(seconds)
 
     def _examine(self) -> Starvation | None:
         buckets, seconds, mean = self._buckets, self._seconds, self._mean_util

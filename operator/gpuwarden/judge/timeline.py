@@ -47,6 +47,8 @@ class Timeline:
         """Pods that should have terminated by now, and that nothing reports any more."""
         self.state = GpuState.UNSEEN
         """The whole workload's state in the latest step."""
+        self.is_brief = False
+        """Whether the latest step rests on a survey, with no host figures and few signals."""
         self.last_unseen: tuple[GpuPod, NoDataReason] | None = None
         """The latest thing that could not be seen."""
         self.seen_at: float | None = None
@@ -143,6 +145,7 @@ class Timeline:
         at, before = step.at, step.at - self.step if self.at is None else self.at
         self._track_pods(step, pods)
         was, self.state, self.at = self.state, self._state(step), at
+        self.is_brief = self._was_only_surveyed(step)
         self.progress.observe(at, self.all_pods)
         if step.unreadable and self._lacks_counter(step):
             self.restart_timers()
@@ -164,12 +167,17 @@ class Timeline:
         if self.worked_at is not None and not any(pod.no_data_reason for pod in self.pods.values()):
             self._count_starvation(at, seen)
 
+    def _was_only_surveyed(self, step: Step) -> bool:
+        if step.detailed is not None and any(uid not in step.detailed for uid in self.pods):
+            return True
+        return self.is_brief and any(gpu.reading.is_brief for _, gpu in self.gpus())
+
     def _count_starvation(self, at: float, seen: float) -> None:
         pods, paused = self.pods.values(), self.pause.seconds
         # Blips of 1% are no bursts of work, unless a shortage of CPU keeps the work so small.
         if self.faint.since_burst and not any(it.cpu_throttled or it.cpu_at_limit for it in pods):
             paused = max(paused, self.faint.since_burst)
-        self.starvation.observe(at, seen, paused, pods)
+        self.starvation.observe(at, seen, paused, pods, self.is_brief)
 
     def _track_pods(self, step: Step, pods: Sequence[GpuPod]) -> None:
         # A step that began before the pod did may hold the samples of a namesake.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
-from gpuwarden.telemetry.columns import Series, read_columns
+from gpuwarden.telemetry.columns import Series, read_filtered
 from gpuwarden.telemetry.prometheus import Prometheus
 from gpuwarden.telemetry.queries import HOST_METRICS, gpu_query, host_query
 from gpuwarden.telemetry.scope import Filters
@@ -33,27 +33,29 @@ class Asker:
     times: range
 
     def signals(
-        self, signals: Iterable[str], statistic: str, filters: Filters, names_pods: bool = False
+        self,
+        signals: Iterable[str],
+        statistic: str,
+        filters: Filters,
+        names_pods: bool = False,
+        for_other_names: Filters | None = None,
     ) -> dict[str, Iterator[Series]]:
+        """A name that has no series is cheapest to ask for with the shortest filter."""
+
         def ask(signal: str, usual: bool) -> Iterator[Series]:
             build = partial(gpu_query, signal, statistic, self.times.step, names_pods, usual)
-            return self.series(build, filters)
+            return self.series(build, filters if usual else for_other_names or filters)
 
         return {signal: chain(ask(signal, True), ask(signal, False)) for signal in signals}
 
-    def hosts(self, filters: Filters) -> dict[str, Iterator[Series]]:
-        return {
-            figure: self.series(partial(host_query, figure), filters) for figure in HOST_METRICS
-        }
+    def hosts(
+        self, filters: Filters, figures: Iterable[str] = HOST_METRICS
+    ) -> dict[str, Iterator[Series]]:
+        return {figure: self.series(partial(host_query, figure), filters) for figure in figures}
 
     def series(self, build: Callable[[str], str], filters: Filters) -> Iterator[Series]:
-        texts = (
-            text
-            for series_filter in filters
-            for text in series_filter.queries(build, self.prometheus.matchers)
-        )
-        read = partial(read_columns, self.prometheus, times=self.times)
-        return _drain([self.pool.submit(read, text) for text in texts])
+        read = partial(read_filtered, self.prometheus, build, times=self.times)
+        return _drain([self.pool.submit(read, series_filter) for series_filter in filters])
 
 
 def _drain(answers: list[Future[list[Series]]]) -> Iterator[Series]:

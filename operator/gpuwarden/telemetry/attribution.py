@@ -76,6 +76,7 @@ class Device:
     """By UID: each pod's own utilization, where something measures that."""
     host: str = ""
     """It is the same for the GPUs of one node."""
+    is_brief: bool = False
 
     @classmethod
     def of(cls, key: DeviceKey, labels: Labels) -> "Device":
@@ -85,6 +86,10 @@ class Device:
             return cls(board, instance, index, model, 1.0)
         part = mig_part(labels.get("GPU_I_PROFILE", "1g"), model)
         return cls(board, instance, f"{index}/{instance}", model, part)
+
+    @property
+    def is_held_whole(self) -> bool:
+        return len(self.holders) == 1 and not (self.virtual or self.instance)
 
     def add(self, signal: str, column: Column, pods: Iterable[GpuPod]) -> None:
         self.signals[signal] = highest(self.signals.get(signal), column)
@@ -105,7 +110,8 @@ class Device:
         if self.means:
             means = map(Means, *(self.means.get(name, absent) for name in Means._fields))
         facts = map(repeat, (self.index, self.model, self.virtual, self.part))
-        return map(Reading, *facts, *columns, means, extras or absent)
+        last = (means, extras or absent, repeat(False), repeat(self.is_brief))
+        return map(Reading, *facts, *columns, *last)
 
 
 def _either(known: Column | None, other: Column) -> Column:
@@ -180,5 +186,5 @@ def note_free_gpus_at_work(step: Step, devices: Mapping[str, Device]) -> None:
     hosts.discard("")
     for device in (device for device in devices.values() if device.host in hosts) if hosts else ():
         for pod, _ in device.holders.values():
-            if pod.sees_all_gpus:
+            if pod.sees_all_gpus and not device.is_brief:
                 step.sample_of(pod.uid).sees_free_gpu_work = True

@@ -1,9 +1,10 @@
 """Range answers as columns: one value for each step, None where there was no sample."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from gpuwarden.telemetry.prometheus import TOO_LARGE, Prometheus, TelemetryError
+from gpuwarden.telemetry.scope import SHORT_QUERY, Filter
 
 Labels = Mapping[str, str]
 Column = list[float | None]
@@ -11,12 +12,33 @@ Series = tuple[Labels, Column]
 Answers = Mapping[str, Iterable[Series]]
 # Azure's and Amazon's stores refuse a query that spans over 32 days.
 _LONGEST_RANGE = 30 * 86400
+_LONG_QUERY = 500_000
 
 
 def windows(since: int, until: int) -> Iterator[tuple[int, int]]:
     """The length and the end of each part of a range, oldest first, for a range selector."""
     ends = range(until, since, -_LONGEST_RANGE)[::-1]
     return ((min(end - since, _LONGEST_RANGE), end) for end in ends)
+
+
+def read_filtered(
+    prometheus: Prometheus, build: Callable[[str], str], series_filter: Filter, times: range
+) -> list[Series]:
+    """One long query costs far less than many short ones, but some stores refuse it."""
+
+    def read(queries: Iterable[str]) -> list[Series]:
+        return [series for query in queries for series in read_columns(prometheus, query, times)]
+
+    longest = _LONG_QUERY if prometheus.takes_long_queries else SHORT_QUERY
+    queries = list(series_filter.queries(build, prometheus.matchers, longest))
+    try:
+        return read(queries)
+    except TelemetryError:
+        if max(map(len, queries)) <= SHORT_QUERY:
+            raise
+    found = read(series_filter.queries(build, prometheus.matchers))
+    prometheus.takes_long_queries = False
+    return found
 
 
 def read_columns(prometheus: Prometheus, query: str, times: range) -> list[Series]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from gpuwarden.telemetry import queries
 from gpuwarden.telemetry.attribution import DeviceKey, device_key
-from gpuwarden.telemetry.columns import Column, highest, read_columns
+from gpuwarden.telemetry.columns import Column, highest, read_filtered
 from gpuwarden.telemetry.prometheus import Prometheus
 from gpuwarden.telemetry.samples import Extras
 from gpuwarden.telemetry.scope import Filters
@@ -20,25 +20,19 @@ _SLOWDOWNS = 0x8 | 0x20 | 0x40 | 0x80
 class ExtrasTable:
     def __init__(self, prometheus: Prometheus, times: range, filters: Filters) -> None:
         self.grid = grid = _grid_for(times)
-        self._filters = filters
         found: dict[DeviceKey, dict[str, Column]] = defaultdict(dict)
         build = partial(queries.extras_query, grid.step)
-        texts = (
-            query
-            for series_filter in filters
-            for query in series_filter.queries(build, prometheus.matchers)
-        )
         for labels, column in (
-            series for text in texts for series in read_columns(prometheus, text, grid)
+            series for part in filters for series in read_filtered(prometheus, build, part, grid)
         ):
             if key := device_key(labels):
                 name = labels[queries.NAME_LABEL].partition("/")[0]
                 found[key][name] = highest(found[key].get(name), column)
         self._rows = {key: self._merged(columns) for key, columns in found.items()}
 
-    def covers(self, times: range, filters: Filters) -> bool:
+    def covers(self, times: range) -> bool:
         grid = _grid_for(times)
-        return grid[0] in self.grid and grid[-1] in self.grid and filters == self._filters
+        return grid[0] in self.grid and grid[-1] in self.grid
 
     def during(self, key: DeviceKey, times: range) -> Sequence[Extras | None]:
         if (row := self._rows.get(key)) is None:

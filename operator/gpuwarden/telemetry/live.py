@@ -1,7 +1,7 @@
 """Reads steps from Prometheus, with a number of queries that the workloads do not change."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,9 +18,10 @@ from gpuwarden.telemetry.extras import ExtrasTable
 from gpuwarden.telemetry.own_metrics import OwnMetrics
 from gpuwarden.telemetry.pod_series import ByPod, counter_columns, host_readings
 from gpuwarden.telemetry.prometheus import Prometheus, TelemetryError
-from gpuwarden.telemetry.samples import BUILT_IN_METRICS, HostReading, Means, Step
-from gpuwarden.telemetry.scope import EVERYTHING, Filters, Scope
+from gpuwarden.telemetry.samples import BUILT_IN_METRICS, SURVEYED, HostReading, Means, Step
+from gpuwarden.telemetry.scope import EVERYTHING, Filter, Filters, Scope
 from gpuwarden.telemetry.shares import sharer
+from gpuwarden.telemetry.survey import InQuestion, Lows, Surveyed, lows_by_pod
 
 MAX_CLOCK_SKEW = 30.0
 # A long range is read in pieces, to bound the memory of both ends.
@@ -29,6 +30,8 @@ _STEPS_PER_PIECE = 2000
 # Labels are most of an answer, so only these signals say who holds a GPU.
 _NAMING_PODS = ("util", "engine", "power")
 _MEMORY_ACTIVITY = ("memory_util", "dram")
+_FIRST_GPUS = (Filter("gpu", ("0",)),)
+_UNSEEN = Lows(0, 0, 0)
 
 
 def pieces(first: int, last: int, step: int, gpus: int) -> Iterator[range]:
@@ -47,6 +50,8 @@ class _Asked:
     shares: Iterable[Series] = ()
     own: Future[tuple[list[Series], set[str]]] | None = None
     extras: Future[ExtrasTable] | None = None
+    brief: Sequence[Device] = ()
+    detailed: Collection[str] | None = None
 
 
 class LiveTelemetry:
@@ -56,15 +61,19 @@ class LiveTelemetry:
         step: int,
         with_means: bool = False,
         clock: Clock = SYSTEM_CLOCK,
+        with_extras: bool = True,
     ) -> None:
         """`with_means` is for steps that span several samples, whose highest is not their mean."""
         self._clock = clock
         self.step = step
         self.prometheus = prometheus
         self._with_means = with_means
+        self._with_extras = with_extras
         self._merger = DeviceMerger()
         self._own = OwnMetrics(prometheus, clock)
-        self._extras: ExtrasTable | None = None
+        self._extras: tuple[Filters, ExtrasTable] | None = None
+        self._spelled: dict[str, tuple[str, str]] = {}
+        """By board: its label and value in the store, where those are not the usual."""
 
     def check_clock(self) -> None:
         """If Prometheus's clock runs ahead, what looks like the latest sample is an old one."""
@@ -79,8 +88,13 @@ class LiveTelemetry:
 
     def newest_sample(self, scope: Scope) -> float | None:
         """The time of the latest GPU sample that can be queried, if any is under 5 minutes old."""
+        # A node's GPUs are scraped together, so its first speaks for all of them.
+        newest = self._newest_sample(_FIRST_GPUS) if scope.gpus == EVERYTHING else None
+        return newest or self._newest_sample(scope.gpus)
+
+    def _newest_sample(self, filters: Filters) -> float | None:
         build, matchers = queries.newest_sample_query, self.prometheus.matchers
-        asked = (query for part in scope.gpus for query in part.queries(build, matchers))
+        asked = (query for part in filters for query in part.queries(build, matchers))
         answers = (series for query in asked for series in self.prometheus.query(query))
         return max((float(series["value"][1]) for series in answers), default=None)
 
@@ -111,23 +125,42 @@ class LiveTelemetry:
         metrics: Collection[str],
         gpus: int = 0,
         scope: Scope | None = None,
+        in_question: InQuestion | None = None,
     ) -> Iterator[Step]:
         """Every step from `first` to `last`. `metrics` are the workloads' own progress names, and
         `gpus` is how many the scope has, if not those that the pods hold."""
         runs = pieces(first, last, self.step, gpus or sum(pod.gpus for pod in pods))
-        return self.read(runs, PodIndex(pods), metrics, scope or Scope.cluster(pods))
+        return self.read(runs, PodIndex(pods), metrics, scope or Scope.cluster(pods), in_question)
 
     def read(
-        self, runs: Iterable[range], index: PodIndex, metrics: Collection[str], scope: Scope
+        self,
+        runs: Iterable[range],
+        index: PodIndex,
+        metrics: Collection[str],
+        scope: Scope,
+        in_question: InQuestion | None = None,
     ) -> Iterator[Step]:
-        """Prometheus works on the next piece while the caller works on this one."""
+        """Prometheus works on the next piece while the caller works on this one. With
+        `in_question`, that is only its survey, since the choice depends on the steps before."""
         with query_pool() as pool:
             ready: Iterable[Step] = ()
             for times in runs:
-                asked = self._ask(Asker(self.prometheus, pool, times), metrics, scope)
+                asker = Asker(self.prometheus, pool, times)
+                asked = self._ask_survey(asker, metrics, scope, is_all=in_question is not None)
+                if in_question is None:
+                    self._ask_detail(asker, asked, scope, scope)
                 yield from ready
+                if in_question is not None:
+                    self._ask_in_question(asker, asked, index, scope, in_question)
                 ready = self._assemble(asked, index)
             yield from ready
+
+    def read_again(
+        self, pods: Sequence[GpuPod], devices: Sequence[str], first: float, last: float
+    ) -> Iterator[Step]:
+        """In detail. `devices` are those of the pods, by their keys in a step."""
+        on_grid = int(last) - int(last - first) // self.step * self.step
+        return self.steps(on_grid, int(last), pods, (), scope=self.scope_of(pods, devices))
 
     def read_peaks(self, runs: Iterable[range], index: PodIndex, scope: Scope) -> Iterator[Step]:
         """Steps of any length, with nothing in them but the peaks of memory activity."""
@@ -137,35 +170,104 @@ class LiveTelemetry:
                 peaks = asker.signals(_MEMORY_ACTIVITY, "max", scope.gpus, names_pods=True)
                 yield from self._assemble(_Asked(times, peaks), index)
 
-    def _ask(self, asker: Asker, metrics: Collection[str], scope: Scope) -> _Asked:
+    def read_means(self, times: range, index: PodIndex, scope: Scope) -> Iterator[Step]:
+        """Steps of any length, with the usage figures that a survey lacks."""
+        with query_pool() as pool:
+            asker = Asker(self.prometheus, pool, times)
+            asked = _Asked(
+                times,
+                extras=pool.submit(ExtrasTable, self.prometheus, times, scope.gpus),
+                named=asker.signals(["util"], "max", scope.gpus, names_pods=True),
+                plain=asker.signals(["memory_mib"], "max", scope.gpus),
+                means=asker.signals(Means._fields, "avg", scope.gpus),
+                hosts=asker.hosts(scope.hosts, ["cpu"]),
+            )
+            yield from self._assemble(asked, index)
+
+    def scope_of(self, pods: Collection[GpuPod], devices: Iterable[str]) -> Scope:
+        """Of pods that have been surveyed, and their `devices` by their keys in a step."""
+        boards = {key.partition("/")[0] for key in devices}
+        return Scope.boards(pods, (self._spelled.get(it, ("UUID", it)) for it in boards))
+
+    def _ask_survey(
+        self, asker: Asker, metrics: Collection[str], scope: Scope, is_all: bool
+    ) -> _Asked:
+        """Unless it `is_all` that may be read, power is left to the detail, which names its pod."""
         counters = partial(queries.progress_query, BUILT_IN_METRICS)
         own = set(metrics) - BUILT_IN_METRICS
-        others = [signal for signal in queries.GPU_METRICS if signal not in _NAMING_PODS]
+        plain = [it for it in SURVEYED if it not in _NAMING_PODS or (is_all and it == "power")]
         return _Asked(
             asker.times,
-            named=asker.signals(_NAMING_PODS, "max", scope.gpus, names_pods=True),
-            hosts=asker.hosts(scope.hosts),
-            extras=asker.pool.submit(self._extras_for, asker.times, scope.gpus),
-            plain=asker.signals(others, "max", scope.gpus),
-            means=asker.signals(Means._fields if self._with_means else (), "avg", scope.gpus),
+            named=asker.signals(["util"], "max", scope.gpus, names_pods=True),
+            plain=asker.signals(plain, "max", scope.gpus),
             counters=asker.series(counters, scope.counters),
             shares=asker.series(partial(queries.shares_query, asker.times.step), EVERYTHING),
             own=asker.pool.submit(self._own.read, own, scope.counters, asker.times),
         )
 
-    def _extras_for(self, times: range, filters: Filters) -> ExtrasTable:
-        table = self._extras
-        if table is None or not table.covers(times, filters):
-            self._extras = table = ExtrasTable(self.prometheus, times, filters)
-        return table
+    def _ask_in_question(
+        self, asker: Asker, asked: _Asked, index: PodIndex, scope: Scope, in_question: InQuestion
+    ) -> None:
+        survey, asked.shares = Surveyed({**asked.named, **asked.plain}), list(asked.shares)
+        devices = self._merger.merge(*survey.named_and_plain(), {}, asked.shares, index)
+        self._spelled |= survey.unusual_spellings()
+        lows = lows_by_pod(devices)
+        pods = in_question(asker.times, lows)
+        uids = {pod.uid for pod in pods}
+        brief = [it for it in devices if it.is_held_whole and uids.isdisjoint(it.holders)]
+        narrow = scope
+        # A filter that names most of the boards would cost more than it saves.
+        if 2 * len(brief) > len(devices):
+            survey.leave_out({device.board for device in brief})
+            # A GPU that exports none of the surveyed signals is found by its pod.
+            unlocated = [it for it in pods if it.gpus > lows.get(it.uid, _UNSEEN).gpus]
+            narrow = Scope.boards(pods, survey.boards() | self._locate(unlocated, asker.times))
+            asked.brief, asked.detailed = brief, uids
+            for device in brief:
+                device.is_brief = True
+        asked.named, asked.plain = survey.named_and_plain()
+        self._ask_detail(asker, asked, narrow, scope, survey.has_other_names)
+
+    def _locate(self, pods: Collection[GpuPod], times: range) -> set[tuple[str, str]]:
+        if not pods:
+            return set()
+        window = len(times) * times.step
+        return set().union(*self.boards_of(pods, times[-1], window, Scope.pods(pods)).values())
+
+    def _ask_detail(
+        self, asker: Asker, asked: _Asked, scope: Scope, wide: Scope, has_other_names: bool = False
+    ) -> None:
+        ask = partial(
+            asker.signals,
+            filters=scope.gpus,
+            for_other_names=scope.gpus if has_other_names else wide.gpus,
+        )
+        others = [it for it in queries.GPU_METRICS if it not in (*_NAMING_PODS, *SURVEYED)]
+        if self._with_extras:
+            asked.extras = asker.pool.submit(self._extras_for, asker.times, scope.gpus, wide.gpus)
+        asked.named = {**asked.named, **ask(_NAMING_PODS[1:], "max", names_pods=True)}
+        asked.plain = {**asked.plain, **ask(others, "max")}
+        asked.means = ask(Means._fields if self._with_means else (), "avg")
+        asked.hosts = asker.hosts(scope.hosts)
+
+    def _extras_for(self, times: range, filters: Filters, wide: Filters) -> ExtrasTable:
+        """A board that comes into question later has its usage read with its window."""
+        known = self._extras
+        if known is None or known[0] != wide or not known[1].covers(times):
+            self._extras = known = wide, ExtrasTable(self.prometheus, times, filters)
+        return known[1]
 
     def _assemble(self, asked: _Asked, index: PodIndex) -> Iterator[Step]:
         devices = self._merger.merge(asked.named, asked.plain, asked.means, asked.shares, index)
+        if asked.brief:
+            # Under another name, a signal may have been read for them too.
+            boards = {device.board for device in asked.brief}
+            devices = [*asked.brief, *(it for it in devices if it.board not in boards)]
         hosts = host_readings(asked.hosts, index, len(asked.times))
         extras = asked.extras.result() if asked.extras else None
         own, unreadable = asked.own.result() if asked.own else ([], set())
         counters = counter_columns(chain(asked.counters, own), index)
-        return _steps(asked.times, devices, extras, hosts, counters, unreadable)
+        return _steps(asked.times, devices, extras, hosts, counters, unreadable, asked.detailed)
 
 
 def _steps(
@@ -175,6 +277,7 @@ def _steps(
     hosts: Mapping[str, Iterator[HostReading]],
     counters: ByPod,
     unreadable: Collection[str],
+    detailed: Collection[str] | None,
 ) -> Iterator[Step]:
     """Made one at a time, since a step takes several times the memory of its columns."""
     gpus = [
@@ -182,14 +285,16 @@ def _steps(
             device,
             f"{device.board}/{device.instance}",
             device.readings(
-                extras.during((device.board, device.instance), times) if extras else None
+                extras.during((device.board, device.instance), times)
+                if extras and not device.is_brief
+                else None
             ),
         )
         for device in devices
     ]
     by_key = {key: device for device, key, _ in gpus}
     for position, at in enumerate(times):
-        step = Step(at, unreadable=unreadable)
+        step = Step(at, unreadable=unreadable, detailed=detailed)
         for device, key, readings in gpus:
             place(step, position, device, key, next(readings))
         note_free_gpus_at_work(step, by_key)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from gpuwarden.clock import Clock
-from gpuwarden.telemetry.columns import Series, read_columns
+from gpuwarden.telemetry.columns import Series, read_filtered
 from gpuwarden.telemetry.prometheus import Prometheus, TelemetryError
 from gpuwarden.telemetry.queries import progress_query
 from gpuwarden.telemetry.scope import Filters
@@ -47,8 +47,5 @@ class OwnMetrics:
             return []
 
     def _ask(self, names: Sequence[str], filters: Filters, times: range) -> list[Series]:
-        build, matchers = partial(progress_query, names), self._prometheus.matchers
-        queries = (query for part in filters for query in part.queries(build, matchers))
-        return [
-            series for query in queries for series in read_columns(self._prometheus, query, times)
-        ]
+        read = partial(read_filtered, self._prometheus, partial(progress_query, names))
+        return [series for part in filters for series in read(part, times)]

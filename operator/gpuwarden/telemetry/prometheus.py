@@ -135,6 +135,8 @@ class Prometheus:
         # Errors reach tenants through status, so they must not carry a password.
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         self.matchers = access.matchers
+        self.takes_long_queries = True
+        """Until it has refused one."""
         self._timeout = access.timeout
         self._client = PrometheusConnect(
             url.rstrip("/"),

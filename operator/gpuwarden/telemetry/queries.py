@@ -172,8 +172,10 @@ def gpu_query(
         values = f"{statistic}_over_time({name}{{{matchers}}}[{step}s])"
         return f"max by ({by}) ({values}{above} <= {limit:f})"
 
-    first, *others = GPU_METRICS[signal]
-    return valid(first) if usual else _union((name, valid(name)) for name in others)
+    names, count = list(GPU_METRICS[signal]), 2 if signal == "codec" else 1
+    if usual and count == 1:
+        return valid(names[0])
+    return _union((name, valid(name)) for name in (names[:count] if usual else names[count:]))
 
 
 def extras_query(step: int, matchers: str) -> str:

@@ -20,6 +20,8 @@ SIGNAL_LIMITS = {
     "power": 10_000.0,
     "energy": 1e11,
 }
+# Two prove work, energy tells a new sample from a repeated one, and status shows the power.
+SURVEYED = ("util", "memory_util", "power", "energy")
 LONGEST_STEP = 15
 # A source that samples less often than this leaves time unseen between its samples.
 SLOWEST_SAMPLING = 120.0
@@ -71,6 +73,8 @@ class Reading:
     extras: Extras | None = field(default=None, compare=False)
     is_own_share: bool = False
     """Whether `util` is one pod's part of a busy shared GPU, of which nothing else is known."""
+    is_brief: bool = False
+    """Whether only the SURVEYED signals were read."""
 
     def add(self, signal: str, value: float) -> None:
         """Keep the highest valid value, so that a duplicate never hides work or adds any."""
@@ -78,6 +82,12 @@ class Reading:
             known = getattr(self, signal)
             if known is None or value > known:
                 setattr(self, signal, value)
+
+    def is_same_as(self, other: "Reading") -> bool:
+        """As far as both were read."""
+        if self.is_brief == other.is_brief:
+            return self == other
+        return all(getattr(self, signal) == getattr(other, signal) for signal in SURVEYED)
 
     def merge(self, other: "Reading") -> None:
         for signal in SIGNAL_LIMITS:
@@ -131,6 +141,8 @@ class Step:
     """The devices that no pod held."""
     unreadable: Collection[str] = ()
     """The workloads' own metrics that Prometheus refused to answer for."""
+    detailed: Collection[str] | None = None
+    """If not all pods were read in detail, the UIDs of those that were."""
 
     def sample_of(self, uid: str) -> PodSample:
         return self.pods.get(uid) or self.pods.setdefault(uid, PodSample())

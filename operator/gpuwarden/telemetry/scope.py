@@ -9,7 +9,9 @@ from gpuwarden.telemetry.queries import POD_LABELS, one_of
 from gpuwarden.telemetry.spelling import board_name
 
 # VictoriaMetrics refuses a query of over 16 KiB.
-_LONGEST_QUERY = 15_000
+SHORT_QUERY = 15_000
+# A query for counters repeats its filter for each of some thirty names.
+_MOST_NAMED_FOR_COUNTERS = 16
 _EXPORTED, _, _PLAIN, _, _OPEN_TELEMETRY = POD_LABELS
 _NAMESPACE, _POD = range(2)
 
@@ -25,17 +27,19 @@ class Filter:
     or_label: str = ""
     """Another that may have one of the values instead."""
 
-    def queries(self, build: Callable[[str], str], matchers: str) -> Iterator[str]:
+    def queries(
+        self, build: Callable[[str], str], matchers: str, longest: int = SHORT_QUERY
+    ) -> Iterator[str]:
         """As many as it takes for none to be too long."""
         absent = "".join(f'{label}="",' for label in self.absent)
         owns = [f"{one_of(label, self.values)}," for label in (self.label, self.or_label) if label]
         query = " or ".join(build(matchers + own + absent) for own in owns or [""])
         half = len(self.values) // 2
-        if len(query) <= _LONGEST_QUERY or not half:
+        if len(query) <= longest or not half:
             yield query
             return
         for values in (self.values[:half], self.values[half:]):
-            yield from replace(self, values=values).queries(build, matchers)
+            yield from replace(self, values=values).queries(build, matchers, longest)
 
 
 Filters = Sequence[Filter]
@@ -67,9 +71,12 @@ class Scope:
         return cls(gpus, _hosts(_NAMESPACE, names), _under(labels, names))
 
     @classmethod
-    def boards(cls, pods: Iterable[GpuPod], boards: Iterable[tuple[str, str]]) -> "Scope":
+    def boards(cls, pods: Collection[GpuPod], boards: Iterable[tuple[str, str]]) -> "Scope":
         """Each board is a label and its value. Whole boards show who else shares them."""
         names, by_label = {pod.name for pod in pods}, defaultdict(set)
+        counters = (
+            cls.pods(pods) if len(names) <= _MOST_NAMED_FOR_COUNTERS else cls.namespaces(pods)
+        )
         for label, board in boards:
             by_label[label].add(board)
             # What came back in lower case may be stored as the exporter wrote it.
@@ -78,8 +85,14 @@ class Scope:
         return cls(
             [Filter(label, tuple(sorted(values))) for label, values in by_label.items()],
             _hosts(_POD, names),
-            _under([label for _, label in POD_LABELS], names),
+            counters.counters,
         )
+
+    @classmethod
+    def pods(cls, pods: Iterable[GpuPod]) -> "Scope":
+        names = {pod.name for pod in pods}
+        named = _under([label for _, label in POD_LABELS], names)
+        return cls(named, _hosts(_POD, names), named)
 
 
 def _hosts(part: int, values: Collection[str]) -> Filters:

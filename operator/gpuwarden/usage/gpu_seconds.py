@@ -45,6 +45,13 @@ class GpuSeconds(NamedTuple):
         *sums, _ = map(add, self, other)
         return GpuSeconds(*sums, max(self[-1], other[-1]))  # type: ignore[call-arg]
 
+    def with_activities_of(self, other: "GpuSeconds") -> "GpuSeconds":
+        """With the figures that a survey lacks taken from `other`, in proportion to time."""
+        if (scale := ratio(self.paid - self.unseen, other.paid - other.unseen)) is None:
+            return self
+        figures = {name: getattr(other, name) * scale for name in _ACTIVITIES}
+        return self._replace(**figures, peak_memory=max(self.peak_memory, other.peak_memory))
+
     def ratios(self) -> dict[str, float | None]:
         seen = self.paid - self.unseen
         mfu = ratio(self.useful, self.measured)
@@ -82,6 +89,11 @@ class GpuSeconds(NamedTuple):
             unpriced=0.0,
             unseen_unpriced=0.0,
         )
+
+
+_ACTIVITIES = [
+    name + part for name in ("sm", "tensor", "bandwidth", "memory", "ofu") for part in ("", "_time")
+]
 
 
 def ratio(part: float, whole: float) -> float | None:

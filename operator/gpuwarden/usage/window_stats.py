@@ -37,6 +37,16 @@ class WindowStats:
     cpu_cores: float = 0.0
     gpus: dict[tuple[str, str], GpuHabits] = field(default_factory=dict)
 
+    def take_activities_of(self, other: "WindowStats") -> None:
+        """Those that a survey lacks. `other` has the same time in longer steps."""
+        if other.cpu_steps:
+            self.cpu_steps, self.cpu_cores = other.cpu_steps, other.cpu_cores
+        for key in self.gpus.keys() & other.gpus.keys():
+            own, means = self.gpus[key], other.gpus[key]
+            scale = own.steps / means.steps
+            own.sm, own.sent_bytes = means.sm * scale, means.sent_bytes * scale
+            own.slowed = round(means.slowed * scale)
+
     def observe(self, timeline: Timeline) -> None:
         self.steps += 1
         busiest, works = 0.0, False

@@ -2,22 +2,25 @@
 finely as their verdicts need."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import takewhile
 
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.api.rules import metrics_named_by
 from gpuwarden.api.terms import Verdict
 from gpuwarden.clock import Clock
+from gpuwarden.controller.observe.detail import pods_in_question
 from gpuwarden.controller.observe.tracker import Tracker
 from gpuwarden.judge.inactivity import bucket_length, has_inactivity
 from gpuwarden.telemetry.attribution import PodIndex
 from gpuwarden.telemetry.live import LiveTelemetry, pieces
 from gpuwarden.telemetry.samples import Step
 from gpuwarden.telemetry.scope import Scope
+from gpuwarden.telemetry.survey import InQuestion
 
 # Few GPUs over a long time cost both ends far less than many over a short one, since each
 # series' labels are sent once an answer.
-_BATCH_GPUS = 96
+_BATCH_GPUS = 800
 _COARSE_STEP = 60
 _LONGEST_FINE_IDLE = 3600
 
@@ -115,12 +118,20 @@ class Backfill:
 
     def _read_finely(self, trackers: list[Tracker]) -> None:
         first = min(tracker.next_step for tracker in trackers)
-        for step in self._read(trackers, first, self._until, self._step):
+        in_question = partial(pods_in_question, self._telemetry, trackers, ())
+        for step in self._read(trackers, first, self._until, self._step, in_question):
             for tracker in trackers:
                 if step.at >= tracker.next_step:
                     tracker.fold(step, self._step)
 
-    def _read(self, trackers: list[Tracker], first: int, last: int, length: int) -> Iterator[Step]:
+    def _read(
+        self,
+        trackers: list[Tracker],
+        first: int,
+        last: int,
+        length: int,
+        in_question: InQuestion | None = None,
+    ) -> Iterator[Step]:
         """A piece that was asked for is read to its end, so a slow Prometheus still gets on."""
         runs = takewhile(lambda _: self._has_time(), pieces(first, last, length, _gpus(trackers)))
         return self._telemetry.read(
@@ -128,6 +139,7 @@ class Backfill:
             self._index(trackers),
             metrics_named_by(tracker.timeline.rules for tracker in trackers),
             self._scope(trackers),
+            in_question,
         )
 
     def _has_time(self) -> bool:
@@ -146,7 +158,7 @@ class Backfill:
 
 
 def _gpus(trackers: Iterable[Tracker]) -> int:
-    return sum(pod.gpus for tracker in trackers for pod in tracker.pods)
+    return sum(tracker.gpus for tracker in trackers)
 
 
 def _bucket(tracker: Tracker) -> int:

@@ -4,12 +4,14 @@ import copy
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.api.rules import metrics_named_by
 from gpuwarden.api.terms import GpuState, Verdict
 from gpuwarden.cache.snapshot import Snapshot
 from gpuwarden.controller.observe.backfill import Backfill
+from gpuwarden.controller.observe.detail import complete_usage, pods_in_question
 from gpuwarden.controller.observe.lag import Lag
 from gpuwarden.controller.observe.lifecycle import without_telemetry
 from gpuwarden.controller.observe.tracker import Tracker
@@ -130,6 +132,8 @@ class Observer:
         current = [tracker for tracker in trackers if tracker.next_step >= joins]
         self._read_new_steps(current, snapshot)
         self._note_node_work(current, snapshot)
+        share = self._settings.interval / self._settings.usage_window
+        complete_usage(telemetry, current, self._next - self._step, share)
         return set(trackers).difference(current)
 
     def _read_new_steps(self, trackers: Sequence[Tracker], snapshot: Snapshot) -> None:
@@ -145,8 +149,10 @@ class Observer:
             else sum(node.boards for node in snapshot.nodes)
         )
         gpus, metrics = max(int(boards or 0), sum(pod.gpus for pod in pods)), _own_metrics(trackers)
-        for step in self._source.telemetry().steps(
-            first, self._last_settled(), pods, metrics, gpus, self._scope()
+        telemetry = self._source.telemetry()
+        in_question = partial(pods_in_question, telemetry, trackers, others)
+        for step in telemetry.steps(
+            first, self._last_settled(), pods, metrics, gpus, self._scope(), in_question
         ):
             ready = (tracker for tracker in trackers if step.at >= tracker.next_step)
             used = [

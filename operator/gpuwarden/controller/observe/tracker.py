@@ -68,9 +68,12 @@ class Tracker:
         """Whether it is new, and how much of its history matters is not known yet."""
         phase = zlib.crc32(str(resolved).encode()) / 2**32
         best = status.usage.best_units_per_gpu_hour if status.usage else None
-        self._usage = UsageWindow(meter, settings.usage_window, phase, best)
-        column = max(round(settings.usage_window / _COLUMNS_IN_A_WINDOW), step)
-        self._tracer = Tracer(column, status.timeline if self._summary else None)
+        self.usage = UsageWindow(meter, settings.usage_window, phase, best)
+        # Until its own first window is complete.
+        self.usage.advice = (status.advice or []) if self._summary else []
+        self._window = settings.usage_window
+        self.column = max(round(settings.usage_window / _COLUMNS_IN_A_WINDOW), step)
+        self._tracer = Tracer(self.column, status.timeline if self._summary else None)
 
     def _carry_on(self, resolved: Resolved, now: float, earlier: "Tracker | None") -> float:
         """Take over what is known of the past, and return the time to read from."""
@@ -173,7 +176,17 @@ class Tracker:
         if timeline.rules.workload_class is WorkloadClass.SERVING:
             self._load = self._load.after(step.at, timeline.pods.values())
         self._tracer.observe(timeline, self.pods)
-        return self._usage.observe(timeline) if length == self._step else None
+        return self.usage.observe(timeline) if length == self._step else None
+
+    @property
+    def may_be_brief(self) -> bool:
+        """Means over a window need a pod that was there for it, and a stored timer its detail."""
+        is_settled = all(pod.started < self._updated - self._window for pod in self.pods)
+        return is_settled and not (self._summary and self._summary.nearly_idle)
+
+    @property
+    def gpus(self) -> int:
+        return sum(pod.gpus for pod in self.pods)
 
     @property
     def cpu_pods(self) -> list[GpuPod]:
@@ -200,8 +213,8 @@ class Tracker:
             self.worked_at,
             timeline.pause.seconds,
             timeline.longest_pause,
-            self._usage.usage,
-            self._usage.advice,
+            self.usage.usage,
+            self.usage.advice,
             digest,
             self._load,
             self._tracer.trace,

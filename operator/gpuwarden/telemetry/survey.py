@@ -1,0 +1,92 @@
+"""The first, light read of every GPU, which shows where the other signals are worth reading."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import chain, repeat
+from typing import NamedTuple
+
+from gpuwarden.api.pods import GpuPod
+from gpuwarden.telemetry.attribution import Device, device_key
+from gpuwarden.telemetry.columns import Answers, Column, Labels, Series
+from gpuwarden.telemetry.queries import NAME_LABEL
+from gpuwarden.telemetry.spelling import board_name
+
+
+class Lows(NamedTuple):
+    """The lowest readings of a pod's GPUs. They are zero where a survey cannot speak for it."""
+
+    gpus: int
+    util: float
+    memory_util: float
+
+    def plus(self, other: "Lows") -> "Lows":
+        return Lows(
+            self.gpus + other.gpus,
+            min(self.util, other.util),
+            min(self.memory_util, other.memory_util),
+        )
+
+
+InQuestion = Callable[[range, Mapping[str, Lows]], Collection[GpuPod]]
+"""Is given some steps and each pod's lows in them, by UID. Returns the pods to read in detail."""
+
+_NO_PROOF = Lows(1, 0, 0)
+
+
+def lows_of(
+    util: Column, memory_util: Iterable[float | None], power: Iterable[float | None]
+) -> Lows:
+    """Of one GPU. A sample that has its power and lacks one of the others proves nothing."""
+    samples = [
+        (busy or 0, moving or 0)
+        for busy, moving, watts in zip(util, memory_util, power, strict=False)
+        if busy is not None or watts is not None
+    ]
+    return Lows(1, *map(min, zip(*samples, strict=True))) if samples else _NO_PROOF
+
+
+def lows_by_pod(devices: Iterable[Device]) -> dict[str, Lows]:
+    found: dict[str, Lows] = {}
+    for device in devices:
+        lows, signals = _NO_PROOF, device.signals
+        if device.is_held_whole and "memory_util" in signals:
+            lows = lows_of(
+                signals["util"], signals["memory_util"], signals.get("power") or repeat(None)
+            )
+        for uid, (pod, _) in device.holders.items():
+            own = _NO_PROOF if pod.shares_gpus else lows
+            found[uid] = found[uid].plus(own) if uid in found else own
+    return found
+
+
+class Surveyed:
+    """A survey's answers, kept so that those of the boards in question are not asked for twice."""
+
+    def __init__(self, answers: Mapping[str, Iterable[Series]]) -> None:
+        self.series = {signal: list(answer) for signal, answer in answers.items()}
+
+    def leave_out(self, boards: Collection[str]) -> None:
+        self.series = {
+            signal: [one for one in series if (key := device_key(one[0])) and key[0] not in boards]
+            for signal, series in self.series.items()
+        }
+
+    def named_and_plain(self) -> tuple[Answers, Answers]:
+        """Only utilization was asked for with the labels of its pods."""
+        plain = dict(self.series)
+        return {"util": plain.pop("util")}, plain
+
+    def boards(self) -> set[tuple[str, str]]:
+        """Each as its label and value in the store."""
+        return {_board(labels) for labels, _ in chain.from_iterable(self.series.values())}
+
+    def unusual_spellings(self) -> dict[str, tuple[str, str]]:
+        boards = (_board(labels) for labels, _ in self.series["util"])
+        return {board_name(it[1]): it for it in boards if it != ("UUID", board_name(it[1]))}
+
+    @property
+    def has_other_names(self) -> bool:
+        return any(NAME_LABEL in labels for labels, _ in self.series["util"])
+
+
+def _board(labels: Labels) -> tuple[str, str]:
+    return ("UUID", labels["UUID"]) if "UUID" in labels else ("uuid", labels.get("uuid", ""))
