@@ -25,6 +25,7 @@ class Recorded:
         self._owners = owners
         self.expect_kinds = lambda _: None
         self.labels = lambda _, pods: self._of(labels, pods)
+        self.owned_by = lambda *_: {}
         self.images = lambda pods: self._of(images, pods)
         self.service_accounts = lambda pods: self._of(accounts, pods)
 

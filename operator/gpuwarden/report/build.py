@@ -53,7 +53,9 @@ def build_report(
             ledgers[workload].leave()
         for workload, active in present.items():
             all_gpu_seconds.append(
-                gpu_seconds := meter.allocated(active.timeline.pods.values(), active.timeline.rules)
+                gpu_seconds := meter.allocated(
+                    active.timeline.all_pods.values(), active.timeline.rules
+                )
             )
             if waste := ledgers[workload].observe(active.timeline, active.pods, gpu_seconds):
                 periods.add_waste(at, waste)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from gpuwarden.api.terms import WorkloadClass
+from gpuwarden.report.cpu_pods import find_cpu_pods
 from gpuwarden.report.known_objects import KnownObjects
 from gpuwarden.report.owner_guesses import Chain, Chains, guess_owners
 from gpuwarden.telemetry.history.kube_state import KubeState, Owner
@@ -18,6 +19,10 @@ _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
 _REPLICA_SET = re.compile(rf"(.+)-(?![0-9]{{7,}}$){_RANDOM}{{6,10}}")
 _GENERATED = re.compile(rf"^(.+)-{_RANDOM}{{5}}$")
 _NUMBERED = re.compile(r"(.+?)(-(?:master|worker|launcher))?-([0-9]{1,5})")
+_RESERVATION_NAMESPACES = ("kai-resource-reservation", "runai-reservation")
+_FRACTIONS = "(fractional pods)"
+# All their pods are alike. Job is not among them, since Volcano's has several tasks.
+_OF_ONE_TEMPLATE = ("Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
 
 
 class Workload(NamedTuple):
@@ -30,10 +35,16 @@ class Workload(NamedTuple):
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
+    @property
+    def is_reservation(self) -> bool:
+        """KAI's or Run:ai's reservation pods, which hold GPUs for pods that history cannot see."""
+        return self.name == _FRACTIONS
+
 
 class Grouping(NamedTuple):
     workloads: dict[PodName, Workload]
     notes: list[str]
+    cpu_pods: dict[PodName, Workload]
 
 
 def group_pods(
@@ -45,6 +56,11 @@ def group_pods(
     """`containers` has each pod's container with the GPUs, or "". `is_target` tells whether a
     GPUWorkload in a namespace names an owner, which then is a top owner."""
     kube_state.expect_kinds(resource.kind for resource in KINDS)
+    reserving = {
+        pod: Workload(pod[0], None, _FRACTIONS, WorkloadClass.BATCH)
+        for pod in filter(_reserves_gpu, containers)
+    }
+    containers = {pod: name for pod, name in containers.items() if pod not in reserving}
     recorded = kube_state.owners("Pod", containers.keys())
     chains = {pod: Chain(containers[pod], [owner]) for pod, owner in recorded.items()}
     unsure = {
@@ -65,7 +81,28 @@ def group_pods(
         {workloads[pod] for pod in guessed},
         {workloads[pod] for pod in unsure if workloads[pod].kind == "StatefulSet"},
     )
-    return Grouping(workloads, list(notes))
+    cpu_pods = find_cpu_pods(dict(_mixed_owners(chains, workloads)), containers, kube_state)
+    return Grouping(workloads | reserving, [*notes, *_reservation_notes(reserving)], cpu_pods)
+
+
+def _reserves_gpu(pod: PodName) -> bool:
+    """The operator goes by a label, which kube-state-metrics seldom exports."""
+    namespace, name = pod
+    is_named_so = "reservation" in namespace and "gpu-reservation" in name
+    return is_named_so or namespace in _RESERVATION_NAMESPACES
+
+
+def _mixed_owners(
+    chains: Chains, workloads: Mapping[PodName, Workload]
+) -> Iterator[tuple[tuple[str, Owner], Workload]]:
+    """The known owners within each workload that may also have pods without GPUs."""
+    for pod, chain in chains.items():
+        workload = workloads[pod]
+        if workload.kind and workload.kind not in _OF_ONE_TEMPLATE:
+            owners = [*chain.owners, (workload.kind, workload.name)]
+            if workload.kind == "LeaderWorkerSet":
+                owners.append(("StatefulSet", workload.name))  # that of its leaders
+            yield from (((pod[0], owner), workload) for owner in owners)
 
 
 def _climb(chains: Chains, kube_state: KubeState, objects: KnownObjects) -> Chains:
@@ -110,7 +147,15 @@ def _notes(
     if nameless := sum(workload.kind is None for workload in workloads):
         yield (
             f"{nameless} of {len(workloads)} workloads were guessed from their pods' names, "
-            "since kube-state-metrics has no kube_pod_owner for them."
+            "since kube-state-metrics has no kube_pod_owner for them. Their pods without GPUs, "
+            "such as a Ray head, are not seen, so the operator may spare more of them."
+        )
+    if foreign := {w for w in workloads if w.kind and not kinds_called(w.kind)}:
+        example = min(foreign, key=str)
+        yield (
+            f"{len(foreign)} workload(s), such as {example.kind} {example}, are of kinds that are "
+            "not built in. They are judged as batch jobs and never shown as stopped, whatever "
+            "customKinds says."
         )
     if guessed:
         kinds = Counter(str(workload.kind) for workload in guessed)
@@ -127,6 +172,14 @@ def _notes(
             f"{len(servers)} StatefulSet(s), such as {min(map(str, servers))}, are taken for "
             "servers, since nothing shows whether a Notebook or another kind owns them. With "
             "--context, the owners of those that still exist are read from the cluster."
+        )
+
+
+def _reservation_notes(reserving: Mapping[PodName, Workload]) -> Iterator[str]:
+    if reserving:
+        yield (
+            f"{len(reserving)} reservation pod(s) of KAI or Run:ai held GPUs for fractional pods, "
+            "which history does not show. Those GPUs count as allocated, and are not judged."
         )
 
 

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.api.rules import Rules, metrics_named_by
+from gpuwarden.api.terms import WASTE, Action
 from gpuwarden.judge.timeline import Timeline
 from gpuwarden.report.grouping import Workload, group_pods
 from gpuwarden.report.offline_policies import OfflinePolicies
 from gpuwarden.report.past_labels import namespace_labels, workload_labels
+from gpuwarden.telemetry.history.pod_presence import past_pod
 from gpuwarden.telemetry.history.source import History, Moment
 
 Progress = Callable[[float], None]
@@ -34,9 +36,12 @@ class HistoryReplay:
             name: pod.containers[0].name if pod.containers else ""
             for name, pod in history.pods.items()
         }
-        self.owners, guesses = group_pods(
+        self.owners, guesses, cpu_pods = group_pods(
             containers, kube_state, objects, offline_policies.is_target
         )
+        self._cpu_pods: dict[Workload, list[GpuPod]] = defaultdict(list)
+        for name, workload in cpu_pods.items():
+            self._cpu_pods[workload].append(past_pod(name))
         workloads, namespaces = set(self.owners.values()), {name[0] for name in history.pods}
         left_out = offline_policies.bind(
             workloads,
@@ -56,7 +61,8 @@ class HistoryReplay:
         pauses: dict[Workload, float] = {}
         passed_over: set[Workload] = set()
         count = len(history.times)
-        for number, moment in enumerate(history.moments(metrics, with_means)):
+        cpu_pods = [pod for own in self._cpu_pods.values() for pod in own]
+        for number, moment in enumerate(history.moments(metrics, with_means, cpu_pods)):
             holding: dict[Workload, list[GpuPod]] = defaultdict(list)
             for pod in moment.pods:
                 holding[owners[pod.uid]].append(pod)
@@ -65,6 +71,8 @@ class HistoryReplay:
                 pauses[workload] = present.pop(workload).timeline.longest_pause
             for workload in holding.keys() - present.keys() - passed_over:
                 if own := rules_for(workload):
+                    if workload.is_reservation:
+                        own = replace(own, action=dict.fromkeys(WASTE, Action.IGNORE))
                     present[workload] = Present(
                         Timeline(own, history.step, pauses.pop(workload, 0))
                     )
@@ -72,6 +80,9 @@ class HistoryReplay:
                     passed_over.add(workload)
             for workload, active in present.items():
                 active.pods = holding[workload]
+                if lending := self._cpu_pods.get(workload):
+                    seen = moment.step.pods
+                    active.timeline.follow_cpu_pods([pod for pod in lending if pod.uid in seen])
                 active.timeline.observe(moment.step, active.pods)
             yield moment, present, gone
             if number % (count // _PROGRESS_REPORTS + 1) == 0:

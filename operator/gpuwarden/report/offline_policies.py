@@ -152,9 +152,9 @@ class OfflinePolicies:
         return f"Give --context or --kubeconfig to read it from the cluster, or {objects}"
 
     def covers(self, workload: Workload) -> bool:
-        return workload not in self._undecided and bool(
-            self._own(workload) or self._governing(workload)
-        )
+        if workload.is_reservation or workload in self._undecided:
+            return False
+        return bool(self._own(workload) or self._governing(workload))
 
     def rules_for(self, workload: Workload) -> Rules:
         fields = self._own(workload) or RuleFields()

@@ -1,4 +1,4 @@
-"""What kube-state-metrics recorded of GPU pods: their requests, owners and labels."""
+"""What kube-state-metrics recorded of pods: their requests, owners and labels."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -78,21 +78,33 @@ class KubeState:
         """Empty for a kind whose owners it does not record."""
         if kind not in _KINDS_WITH_OWNERS:
             return {}
-        metric, label = f"kube_{kind.lower()}_owner", _NAME_LABELS[kind]
         found: dict[PodName, Owner] = {}
         for names in _batches(sorted({name for _, name in objects})):
-            for labels in self._ever(partial(queries.owners_query, metric, label, names)):
-                namespace, name = _own(labels, "namespace"), _own(labels, label)
-                written = labels.get("owner_kind", "")
-                owner = self._kinds.get(written, written), labels.get("owner_name", "")
-                if (
-                    owner[0] in ("", "<none>", "Node")
-                    or labels.get("owner_is_controller") == "false"
-                ):
-                    found.setdefault((namespace, name), NO_OWNER)
-                else:
-                    found[namespace, name] = owner
-        return {name: owner for name, owner in found.items() if name in objects}
+            build = partial(queries.owners_query, _owner_metric(kind), _NAME_LABELS[kind], names)
+            for name, owner in self._read_owners(kind, build):
+                if name in objects and (owner != NO_OWNER or name not in found):
+                    found[name] = owner
+        return found
+
+    def owned_by(self, kind: str, owners: Collection[tuple[str, Owner]]) -> dict[PodName, Owner]:
+        """The objects of a kind that these owners control, each of which is in a namespace."""
+        found: dict[PodName, Owner] = {}
+        for names in _batches(sorted({owner[1] for _, owner in owners})):
+            build = partial(_ever_query, _owner_metric(kind), [queries.one_of("owner_name", names)])
+            for name, owner in self._read_owners(kind, build):
+                if (name[0], owner) in owners:
+                    found[name] = owner
+        return found
+
+    def _read_owners(
+        self, kind: str, build: Callable[[int, str], str]
+    ) -> Iterator[tuple[PodName, Owner]]:
+        for labels in self._ever(build):
+            name = _own(labels, "namespace"), _own(labels, _NAME_LABELS[kind])
+            written = labels.get("owner_kind", "")
+            owner = self._kinds.get(written, written), labels.get("owner_name", "")
+            controls = labels.get("owner_is_controller") != "false"
+            yield name, owner if controls and owner[0] not in ("", "<none>", "Node") else NO_OWNER
 
     def namespace_labels(self) -> dict[str, dict[str, str]]:
         """Only those that it was told to export, with `_` for each character of punctuation."""
@@ -137,6 +149,10 @@ class KubeState:
         for window, end in self._windows:
             query = build(window, self._prometheus.matchers)
             yield from (series["metric"] for series in self._prometheus.query(query, end))
+
+
+def _owner_metric(kind: str) -> str:
+    return f"kube_{kind.lower()}_owner"
 
 
 def _ever_query(metric: str, choices: Iterable[str], window: int, matchers: str) -> str:

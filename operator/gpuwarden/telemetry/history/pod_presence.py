@@ -42,7 +42,9 @@ class PodPresence:
 
     def call(self, step: Step, requests: Mapping[PodName, Request]) -> list[GpuPod]:
         seen = {
-            self._names[uid]: tuple(sample.gpus) for uid, sample in step.pods.items() if sample.gpus
+            self._names[uid]: tuple(sample.gpus)
+            for uid, sample in step.pods.items()
+            if sample.gpus and uid in self._names
         }
         scheduled = (name for name, request in requests.items() if request.scheduled)
         before, self._stays = self._stays, {}

@@ -80,12 +80,14 @@ class History:
         """On the operator's grid. Each step covers the time up to it."""
         return range((self.since // self.step + 1) * self.step, self.until + 1, self.step)
 
-    def moments(self, metrics: Collection[str], with_means: bool) -> Iterator[Moment]:
+    def moments(
+        self, metrics: Collection[str], with_means: bool, cpu_pods: Collection[GpuPod] = ()
+    ) -> Iterator[Moment]:
         series_index, times = self._census, self.times
         several_samples = self.step > math.ceil(series_index.scrape_interval)
         telemetry = LiveTelemetry(self.prometheus, self.step, with_means and several_samples)
         runs = list(pieces(times[0], times[-1], self.step, series_index.most_devices))
-        index = PodIndex(self._all_pods.values(), knows_uids=False)
+        index = PodIndex([*self._all_pods.values(), *cpu_pods], knows_uids=False)
         steps = telemetry.read(runs, index, metrics, Scope.cluster(self.pods.values()))
         presence, boards = PodPresence(series_index, self._all_pods, self.step), set[str]()
         for step, requests in zip(steps, self._requests(runs), strict=True):
