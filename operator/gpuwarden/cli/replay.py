@@ -109,9 +109,6 @@ def _judge(recording: Recording, rules: Rules, output: Format) -> None:
                 gpu_steps += 1
 
     result = review(recording.steps(), recording.step, pod, rules, observe)
-    if recording.is_coarse:
-        for finding in result.findings:
-            finding.message += f" {_how_coarse(recording)}"
     seen = _seen_share(recording, result, gpu_steps)
     recording.notes.extend(_limits(recording, result, rules, seen, causes))
     if output is Format.JSON:
@@ -156,8 +153,6 @@ def _limits(
             f"It came back from a pause of {format_duration(result.longest_pause)}, so from then "
             f"on Idle and Deadlocked take at least {format_duration(wait)}."
         )
-    if recording.is_coarse:
-        yield _how_coarse(recording)
     if seen < _NEARLY_ALL:
         cause = max(causes, key=causes.__getitem__, default=NoDataReason.MISSING)
         why = _WHY_UNSEEN.get(cause, "its readings cannot be trusted")
@@ -193,13 +188,14 @@ def read_rules(path: Path | None) -> Rules:
 
 
 def _as_json(recording: Recording, result: Review, seen: float) -> Json:
+    caveat = f" {_how_coarse(recording)}" * recording.is_coarse
     name = int if all(gpu.isdecimal() for gpu in recording.gpus) else str
     return {
         "findings": [
             {
                 "verdict": finding.verdict,
                 "reason": finding.reason,
-                "message": finding.message,
+                "message": finding.message + caveat,
                 "since": finding.since,
                 "at": finding.at,
                 "until": finding.until,
@@ -218,14 +214,19 @@ def _as_json(recording: Recording, result: Review, seen: float) -> Json:
     }
 
 
+def _shares(result: Review) -> Iterator[str]:
+    """The running total is what is rounded, so that the shares add up to 100%."""
+    total, seconds, shown = result.seconds.total(), 0.0, 0
+    for state in GpuState:
+        seconds += result.seconds[state]
+        if share := round(100 * seconds / total) - shown:
+            yield f"{share}% {state}"
+        shown += share
+
+
 def _print(recording: Recording, result: Review, rules: Rules, seen: float, tracer: Tracer) -> None:
-    total, count = result.seconds.total(), len(recording.gpus)
-    shares = ", ".join(
-        f"{result.seconds[state] / total:.0%} {state}"
-        for state in GpuState
-        if result.seconds[state] / total > 0.005
-    )
-    say(f"{count} GPU{'s' * (count != 1)} over {format_duration(recording.duration)}: {shares}\n")
+    count, span = len(recording.gpus), format_duration(recording.duration)
+    say(f"{count} GPU{'s' * (count != 1)} over {span}: {', '.join(_shares(result))}\n")
     print_trace(tracer.trace())
     for finding in result.findings:
         end = "the end" if finding.until is None else format_duration(finding.until)
@@ -236,7 +237,9 @@ def _print(recording: Recording, result: Review, rules: Rules, seen: float, trac
             "bold",
         )
         say(f"  {finding.message}")
-    if not result.findings and seen <= _LEAST_SEEN:
+    if result.findings and recording.is_coarse:
+        say(f"\n{_how_coarse(recording)}")
+    elif not result.findings and seen <= _LEAST_SEEN:
         say(f"\nCannot tell: only {seen:.0%} of the log's time could be seen.")
     elif not result.findings:
         scope = f" in the {seen:.0%} of the time that could be seen" if seen < _NEARLY_ALL else ""
