@@ -52,23 +52,10 @@ DCGMI = "#Entity  GRACT  GPUTL  MCUTL  POWER\nID                            W"
 
 
 @pytest.fixture
-def replay(gpuwarden, tmp_path):
+def findings(replay_json):
     def run(content, *flags):
-        file = tmp_path / "gpu.log"
-        file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return gpuwarden("replay", file, *flags)
-
-    return run
-
-
-@pytest.fixture
-def findings(replay):
-    def run(content, *flags):
-        result = replay(content, "-o", "json", *flags)
-        assert result.code == 0, result.err
-        return [
-            {key: finding[key] for key in HANG[0]} for finding in json.loads(result.out)["findings"]
-        ]
+        found = replay_json(content, *flags)["findings"]
+        return [{key: finding[key] for key in HANG[0]} for finding in found]
 
     return run
 
@@ -143,6 +130,34 @@ def test_how_a_file_was_saved_makes_no_difference(findings, form):
     assert findings(SAVED_AS[form]) == HANG
 
 
+# U+4E0A and U+4E2C hold the bytes of a line end and of a comma.
+NOT_ASCII = log(
+    "Zeit [µs],host,gpu,util,mem_util,power_w,mem_used_mib,sm_active",
+    "{t}000000,上丬海,{gpu},{util}\xa0%,{mem},{watts},9\u202f000,\u2013",
+)
+NOT_ASCII_AS = {
+    **{name: NOT_ASCII.encode(name) for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32")},
+    "stray-byte": b"# \xb0C\n" + NOT_ASCII.encode(),
+    "utf-16-cut": (NOT_ASCII + "#1").encode("utf-16")[:-1],
+    "zeros-after-rotation": bytes(4097) + NOT_ASCII.encode(),
+}
+
+
+@pytest.mark.parametrize("form", NOT_ASCII_AS)
+def test_no_row_is_lost_for_a_letter_outside_ascii(replay_json, form):
+    found = replay_json(NOT_ASCII_AS[form], "--column", "time=Zeit [µs]")
+    assert (found["skippedLines"], found["duration"]) == (0, 1770)
+    assert [{key: it[key] for key in HANG[0]} for it in found["findings"]] == HANG
+
+
+@pytest.mark.parametrize(
+    "rest", [CLEAN.encode(), b"9" + CLEAN.encode("utf-16-le")], ids=["utf-8", "shifted"]
+)
+def test_text_that_does_not_go_on_as_it_began_is_refused_and_not_skipped(replay, rest):
+    result = replay(CLEAN.encode("utf-16") + rest)
+    assert (result.code, "line 122: is not text in the encoding" in result.err) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
@@ -160,6 +175,7 @@ def test_how_a_file_was_saved_makes_no_difference(findings, form):
         (CLEAN.replace("310.5", "310.5 kW"), "line 2: '310.5 kW' in column 'power_w' has the unit"),
         ("t;gpu;util;mem_used_mib\n0;0;97;9,000\n", "decimal comma or a thousands mark"),
         (re.sub(r"\n\d+[39]0,", "\n#VALUE!,", CLEAN), "'#VALUE!' in column 't'"),
+        (CLEAN.encode().replace(b",97,", b",9\xb7,"), "in column 'util' is not a number"),
         ("t,gpu,power_w\n0,0,100\n", "line 1: no column has GPU utilization"),
         ("t,gpu,util\n0,0,N/A\n", "no valid GPU utilization"),
         (b"PK\x03\x04\x14\x00\x06\x00\x08\x00!", "not a text log"),

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import re
 from datetime import datetime, timedelta
 
 import pytest
@@ -39,21 +40,9 @@ def objects(fields):
 
 
 @pytest.fixture
-def replay(gpuwarden, tmp_path):
+def report(replay_json):
     def run(content, *flags):
-        file = tmp_path / "gpu.log"
-        file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return gpuwarden("replay", file, *flags)
-
-    return run
-
-
-@pytest.fixture
-def report(replay):
-    def run(content, *flags):
-        result = replay(content, "-o", "json", *flags)
-        assert result.code == 0, result.err
-        found = json.loads(result.out)
+        found = replay_json(content, *flags)
         spells = [(finding["verdict"], finding["since"]) for finding in found["findings"]]
         return found | {"spells": spells, "said": " ".join(found["notes"])}
 
@@ -279,6 +268,20 @@ def test_a_coarse_log_gives_a_finding_that_says_how_coarse(report, every):
     found = report(plain(every=every, minutes=400, works=lambda t: t < 3600))
     assert (found["spells"], found["coarse"], found["interval"]) == ([("Idle", 3600)], True, every)
     assert "The samples are coarse" in found["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    "works", [lambda t: t % 20_000 < 600, lambda _: True], ids=["idle", "busy"]
+)
+def test_the_screen_says_once_that_the_samples_are_coarse(replay, works):
+    result = replay(plain(every=300, minutes=900, works=works))
+    assert (result.out + result.err).count("coarse") == 1
+
+
+@pytest.mark.parametrize("minutes", range(31, 46))
+def test_the_shares_of_time_add_up_to_the_whole(replay, minutes):
+    heading = replay(plain(minutes=minutes)).out.partition("\n")[0]
+    assert sum(map(int, re.findall(r"(\d+)%", heading))) == 100
 
 
 def test_uneven_coarse_samples_still_give_one_finding(report):

@@ -17,9 +17,11 @@ CTIME = re.compile(
 _DAY = 86400
 _TIME_OF_DAY = "a time of day"
 _COMPACT = re.compile(r"(20\d\d)-?([01]\d)-?([0-3]\d)[ T_-]?([0-2]\d)-?([0-5]\d)-?([0-5]\d)")
-_ABSENT = re.compile(r"|[-\u2013\u2014?]+|\[.*\]|#?n/?a|n\.a\.|nan|null|none|nil|err!", re.I)
+_ABSENT = re.compile(r"|[-\u2013\u2014\ufffd?]+|\[.*\]|#?n/?a|n\.a\.|nan|null|none|nil|err!", re.I)
 _NUMBER = re.compile(r"([-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*([A-Za-z%]*)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+# Thin spaces, an apostrophe, and a no-break space that was not saved as Unicode.
+_OTHER_GROUPING = re.compile(r"(?<=\d)[\u2009\u2019\u202f\ufffd](?=\d{3})")
 _FRACTION = re.compile(r"[-+]?\d*([.,])\d+")
 _CLOCK = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)\s*([ap]m)?", re.I)
 _YEAR_FIRST = re.compile(r"(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})[ Tt_]+(\d{1,2})(:.*)")
@@ -30,6 +32,7 @@ def is_absent(cell: str) -> bool:
 
 
 def _match_number(cell: str) -> re.Match[str] | None:
+    cell = cell if cell.isascii() else _OTHER_GROUPING.sub(" ", cell)
     # The pattern takes quadratic time on a long run of blanks.
     return _NUMBER.fullmatch(cell) if len(cell) <= LONGEST_CELL else None
 

@@ -2,13 +2,11 @@
 
 import csv
 import gzip
+import json
 import re
 import zlib
 from collections.abc import Iterator
-from math import inf
 from pathlib import Path
-
-from charset_normalizer import from_bytes
 
 from gpuwarden.errors import InputError
 from gpuwarden.telemetry.recordings import bounds
@@ -17,16 +15,18 @@ Lines = Iterator[tuple[int, str]]
 DELIMITERS = (";", "\t", "|", ",")
 _CHUNK = 2**20
 _GZIP = b"\x1f\x8b"
-# Logs hold too little prose to tell other encodings apart. Latin-1 takes any bytes.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+# What is left of many rows that were decoded wrongly, and would pass for one torn line.
+_GARBLED = re.compile(r"[^\0-\x7f]{300}")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 # dcgmi names an entity in two words, which would shift every column.
 _ENTITY = re.compile(r"^\s*(GPU|GPU-I|GPU-CI)\s+(\d+)\b")
 
 
 def read_text(path: Path) -> str:
-    text = str(from_bytes(_read_bytes(path), cp_isolation=_ENCODINGS, threshold=inf).best())
-    return text.replace("\0", "").replace("\xa0", " ")
+    data = _read_bytes(path)
+    text = data.decode(json.detect_encoding(data), "replace")
+    # A crash leaves zeros, and joined files have byte-order marks inside.
+    return text.replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
 
 
 def read_lines(text: str) -> Lines:
@@ -35,8 +35,12 @@ def read_lines(text: str) -> Lines:
         _check_size(0, number)
         if len(line := match[0]) > bounds.LONGEST_LINE:
             raise InputError(f"line {number}: {_too_long()}")
-        # Joined files have byte-order marks inside.
-        line = line.lstrip("\ufeffï»¿ÿþ").strip("\x1a")
+        if not line.isascii() and _GARBLED.search(line):
+            raise InputError(
+                f"line {number}: is not text in the encoding that the file begins with. "
+                "Save each part of the file as UTF-8"
+            )
+        line = line.strip("\x1a")
         if line.strip(' \t\r\n,;|"'):
             yield number, line
 
@@ -70,7 +74,9 @@ def _read_bytes(path: Path) -> bytes:
         ) from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
-    return b"".join(chunks)
+    data = b"".join(chunks)
+    # A log that was emptied while its writer had it open begins with zeros.
+    return data.lstrip(b"\0") if data.startswith(b"\0\0") else data
 
 
 def _check_size(size: int, lines: int) -> None:
