@@ -3,13 +3,11 @@
 import logging
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from gpuwarden.api.custom_kinds import CustomKind
-from gpuwarden.api.model import Model, describe_problems
-from gpuwarden.api.yaml_text import load_documents
+from gpuwarden.api.model import Model
 from gpuwarden.cache.published_kinds import PUBLISHED, publish_kinds
 from gpuwarden.controller.settings import Settings
+from gpuwarden.controller.settings_file import naming_errors, only_document, read_limited
 from gpuwarden.errors import GpuwardenError, InputError
 from gpuwarden.kube.client import ApiError, KubeApi
 from gpuwarden.kube.resources import Resource
@@ -17,8 +15,6 @@ from gpuwarden.paths import require_file
 from gpuwarden.workloads.custom_kinds import resource_of, with_custom
 
 log = logging.getLogger(__name__)
-
-_LARGEST_FILE = 2**20
 
 
 class _File(Model):
@@ -29,25 +25,11 @@ class _File(Model):
 
 def read_custom_kinds(path: Path) -> tuple[CustomKind, ...]:
     require_file("--custom-kinds", path)
-    try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_FILE + 1)
-        if len(data) > _LARGEST_FILE:
-            raise InputError("is over 1 MiB. Is it the right file?")
-        documents = load_documents(data)
-        if len(documents) != 1 or not isinstance(documents[0], dict):
-            raise InputError("must be one YAML document, with a list under `customKinds`")
-        entries = _File.model_validate(documents[0], by_name=False).custom_kinds
+    with naming_errors("--custom-kinds", path):
+        document = only_document(read_limited(path), "customKinds")
+        entries = _File.model_validate(document, by_name=False).custom_kinds
         with_custom(entries)
-    except OSError as error:
-        problem = f"cannot be read: {error.strerror}"
-    except ValidationError as error:
-        problem = describe_problems(error)
-    except InputError as error:
-        problem = str(error)
-    else:
-        return tuple(entries)
-    raise InputError(f"--custom-kinds: {path}: {problem}")
+    return tuple(entries)
 
 
 def announce_custom_kinds(api: KubeApi, settings: Settings) -> None:
