@@ -13,7 +13,7 @@ import yaml
 from gpuwarden.api.custom_kinds import FORMS, RESERVED_DOMAINS
 from gpuwarden.controller.manager import permissions
 from gpuwarden.kube.objects import BULKY
-from gpuwarden.kube.resources import SCHEDULES
+from gpuwarden.kube.resources import ACTIONS, POLICIES, REPLICA_SETS, SCHEDULES, WORKLOADS
 from gpuwarden.workloads.custom_kinds import BUILT_IN, RESERVED_NAMES
 from gpuwarden.workloads.kinds import KINDS
 
@@ -42,12 +42,27 @@ def _permissions() -> str:
         "nodes": permissions.node_rules(),
         "public": permissions.public_rules(),
         "everyone": permissions.everyones_rules(),
+        "report": _report_rules(),
         "kindVerbs": {
             "cluster": permissions.kind_verbs(dry_run=False),
             "dryRun": permissions.kind_verbs(dry_run=True),
         },
     }
     return _as_yaml(rules, "gpuwarden.controller.manager.permissions")
+
+
+def _report_rules() -> list[dict[str, Any]]:
+    """The weekly report reads the rules, the actions, and the labels and owners of workloads."""
+    listed: dict[str, set[str]] = {}
+    for resource in (POLICIES, WORKLOADS, ACTIONS, REPLICA_SETS, *KINDS):
+        listed.setdefault(resource.group, set()).add(resource.plural)
+    return [
+        {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get", "list"]},
+        *(
+            {"apiGroups": [group], "resources": sorted(plurals), "verbs": ["list"]}
+            for group, plurals in listed.items()
+        ),
+    ]
 
 
 def _kinds() -> str:

@@ -28,6 +28,7 @@ definitions:
   - &labelKey {type: string, pattern: '^([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$'}
   - &labelValue {type: string, pattern: '^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$'}
   - &optionalName {type: string, maxLength: 63, pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$'}
+  - &name {type: string, maxLength: 63, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
   - &resources {properties: {requests: {type: object}, limits: {type: object}}}
 
 properties:
@@ -109,6 +110,7 @@ properties:
         type: array
         items:
           properties:
+            name: *name
             namespaces: *texts
             namespaceSelector: *selector
             events:
@@ -132,6 +134,17 @@ properties:
             format: {enum: [Json, Slack]}
             url: {type: string, pattern: '^https?://.+$'}
             urlSecret: {<<: *secret, required: [name, key]}
+  # templates/weekly-report.yaml checks the routes' names, where it can list the right ones.
+  weeklyReport:
+    properties:
+      enabled: *flag
+      routes: {type: array, items: *text, uniqueItems: true}
+      schedule: {type: string, pattern: '^(@[a-z]+|\S+( +\S+){4})$'}
+      timeZone: {type: string, minLength: 1}
+      extraArgs: *texts
+      groupBy: {type: string, pattern: '^(((namespace|workload):)?([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$'}
+      serviceAccount: {properties: {annotations: *labels}}
+      resources: *resources
   crds: *switch
   admissionPolicy: *switch
   rbac: {properties: {aggregate: *flag}}
@@ -170,6 +183,7 @@ properties:
         properties:
           enabled: *flag
           maxNodes: {type: [integer, string], minimum: 1, pattern: '^([1-9][0-9]*|([1-9][0-9]?|100)%)$'}
+      # templates/probe/daemonset.yaml keeps `window` from 1s to 1h. No pattern can add up 59m61s.
       inspect: {properties: {enabled: *flag, window: *duration, ras: *flag}}
       podResourcesDir: {type: string, pattern: '^(/.+)?$'}
       runtimeClassName: *text

@@ -1,235 +1,323 @@
+# The operator's image.
 image:
   repository: gpuwarden
-  # The chart's appVersion when empty.
+  # When the tag is empty, the chart's appVersion is used.
   tag: ""
   pullPolicy: IfNotPresent
+# Secrets in the release's namespace for pulling that image, as in [{name: registry-login}].
 imagePullSecrets: []
 
-# The GPUPolicy named `default`. It takes every field of a GPUPolicy's spec.
+# The chart creates a GPUPolicy named `default` from these values. Apart from `enabled` and
+# `excludedNamespaces`, they are the fields of a GPUPolicy's spec, which docs/fields.md lists.
 policy:
+  # Create the policy. With no policy, gpuwarden watches only the GPUWorkloads that you apply.
   enabled: true
-  # Added to policy.namespaceSelector. The release's and the probe's are always left out.
+  # Namespaces that the policy never covers, whatever policy.namespaceSelector says. The release's
+  # namespace and the probe's are always left out too.
   excludedNamespaces:
     - kube-system
     - kube-public
     - kube-node-lease
     - gpu-operator
     - nvidia-gpu-operator
-  # Annotate only warns. Each comment names what acts.
   idle:
-    action: Annotate # Reclaim
+    # For a workload whose GPUs do no work: Annotate only warns, and Reclaim warns and then stops it.
+    action: Annotate
   deadlocked:
-    action: Annotate # Restart, Reclaim
+    # For a workload that hangs: Annotate only warns, Restart replaces its pods, and Reclaim stops it.
+    action: Annotate
   starved:
-    action: Annotate # Rescale
+    # For a workload whose GPUs wait for input: Annotate only warns, and Rescale gives it more CPU.
+    action: Annotate
   oversized:
-    action: Annotate # Rescale
+    # For a workload that uses only some of its GPUs: Annotate only warns, and Rescale shrinks it.
+    action: Annotate
 
-# For several releases that divide a cluster, each in its own namespace. See docs/install.md.
+# Several releases can divide a cluster by namespace. Each release is then called a shard, and is
+# installed in a namespace of its own. See docs/install.md.
 shard:
-  # A LabelSelector: the only namespaces that this release and its policy have. All when empty.
+  # A label selector for the namespaces that this release watches. When empty, it watches them all.
   namespaceSelector: {}
-  # Empty in the first release, which has the CRDs, the users' roles, the probe and the dashboard.
-  # In each further one, it ends the names of the cluster-scoped objects, as in `default-b`.
+  # Leave the name empty in the first release, which installs the CRDs, the users' roles, the probe
+  # and the dashboard. Give each further release a name, which ends the names of its cluster-scoped
+  # objects: with `b`, its policy is `default-b`.
   name: ""
 
-# Further kinds of workload, each stopped by one field or annotation. See docs/kinds.md.
+# Kinds of workload that gpuwarden does not know, each of which is stopped by setting one field or
+# annotation. See docs/kinds.md.
 #   - apiVersion: example.org/v1
 #     kind: Study
-#     plural: studies # the kind in lower case with an s, when absent
+#     plural: studies # by default, the kind in lower case with an s
 #     suspend: {field: spec.paused} # or {annotation: example.org/stop}, or scale: {field: spec.replicas}
 #     class: Batch # or Serving, Interactive
 #     finishedConditions: [Succeeded, Failed]
 customKinds: []
 
-# Judge and report only. The operator then has no permission to change a workload.
+# Judge workloads and report on them, but change none. The chart then gives the operator no
+# permission to change a workload.
 dryRun: false
-# The time between sweeps.
+# The time between sweeps. In one sweep, the operator reads new metrics and judges every workload.
 interval: 30s
-# The most actions that this release takes in one window.
+# This release takes at most `actions` actions in any `window` of time. Further actions wait.
 budget:
   actions: 10
   window: 10m
-# The most cores that Rescale gives a container.
+# The most CPU cores that Rescale gives to one container of a starved workload.
 maxCPU: 32
-# json or text.
+# The format of the operator's log: json or text.
 logFormat: json
 
-# The price of one GPU-hour, by words of the GPU's model name. With none, figures are in GPU-hours.
+# The price of one GPU-hour. Each key is words from a GPU's model name, and "*" matches any other
+# GPU. With no prices, figures are in GPU-hours only.
 #   {H100: 3.5, "A100 80GB": 2, "*": 1}
 prices: {}
+# The currency of `prices`. It is only a label, and nothing is converted.
 currency: USD
-# Dense TFLOP/s for MFU, by model and precision. They add to the built-in peaks, or replace them.
+# The peak dense TFLOP/s of a GPU, by model and precision, from which model FLOP/s utilization (MFU)
+# is computed. These add to the built-in peaks, or replace them.
 #   {H100 PCIe: {bf16: 756, fp8: 1513}}
 peaks: {}
 
-# Each Secret is in the release's namespace, and is mounted as a file.
+# How to reach the Prometheus that has dcgm-exporter's metrics. Each Secret that is named here must
+# be in the release's namespace, and is mounted as a file.
 prometheus:
-  # When empty, the operator looks for the one Service that has DCGM series.
+  # The server's URL. When it is empty, the operator looks for the one Service that has DCGM series.
   url: ""
-  # The wait for one query.
+  # How long the operator waits for the answer to one query.
   timeout: 20s
-  # How late samples reach it. Empty has the lag measured, which works up to 5m.
+  # How long a new sample takes to reach the server. When this is empty, the operator measures the
+  # lag, which works for up to 5m.
   lag: ""
-  # Picks this cluster's series in a shared store, as in {cluster: east}.
+  # The labels that mark this cluster's series in a store that several share, as in {cluster: east}.
   labels: {}
-  # Sent with each query, as in {X-Scope-OrgID: ml}. Not for credentials.
+  # HTTP headers to send with each query, as in {X-Scope-OrgID: ml}. Put no credentials here.
   headers: {}
-  # google, aws or azure: signs in to that cloud's managed store with the pod's workload identity.
+  # Set this to google, aws or azure to sign in to that cloud's managed Prometheus with the pod's
+  # workload identity.
   auth: ""
-  # Sends the operator's own token. Only for a server that you trust with it, such as OpenShift's.
+  # Send the pod's own service account token to the server. Use this only for a server that you
+  # trust with the operator's permissions, such as OpenShift's.
   serviceAccountToken: false
-  # A ClusterRole that the server wants that token to have, such as cluster-monitoring-view.
+  # An existing ClusterRole to bind to the service account, if the server checks for one. OpenShift's
+  # checks for cluster-monitoring-view.
   clusterRole: ""
+  # A Secret, and the key in it, that holds a bearer token for the server.
   tokenSecret: {name: "", key: token}
+  # The user name for basic authentication, which also needs passwordSecret.
   username: ""
+  # A Secret, and the key in it, that holds the password for basic authentication.
   passwordSecret: {name: "", key: password}
-  # The authority that signed the server's certificate.
+  # A Secret, and the key in it, that holds the CA that signed the server's certificate.
   caSecret: {name: "", key: ca.crt}
-  # The same from a ConfigMap, as OpenShift provides it.
+  # A ConfigMap that holds the server's CA, as OpenShift provides one. Use it in place of caSecret.
   caConfigMap: {name: "", key: ca.crt}
-  # For mTLS: a Secret with tls.crt and tls.key.
+  # A Secret with the keys tls.crt and tls.key, for a server that asks for a client certificate.
   clientCertSecret: {name: ""}
 
 notifications:
-  # Each needs `url` or `urlSecret`, and by default gets every event of every namespace. A change
-  # replaces the pods only if it adds or removes a Secret. See docs/notifications.md.
-  #   - urlSecret: {name: research-slack, key: url}
+  # The webhooks that gpuwarden posts its warnings and actions to. Each route needs `url` or
+  # `urlSecret`, and by default gets every event of every namespace. A change of routes replaces the
+  # operator's pods only if it adds or removes a Secret. See docs/notifications.md.
+  #   - name: research # by which weeklyReport.routes and the logs know the route
+  #     urlSecret: {name: research-slack, key: url}
   #     format: Slack # or Json
   #     namespaces: [research-*]
   #     namespaceSelector: {matchLabels: {team: research}}
   #     events: [Idle, Deadlocked, Reclaimed]
-  #     mention: example.org/owner # the label or annotation that names the owner
-  #     requireDelivery: true # a notice starts only once this webhook has taken the warning
-  #     minInterval: 1s # between posts
-  #     digest: {at: "09:00", timeZone: Europe/Berlin}
+  #     mention: example.org/owner # the label or annotation that names a workload's owner
+  #     requireDelivery: true # no action until this webhook has accepted the warning
+  #     minInterval: 1s # the least time between two posts
+  #     digest: {at: "09:00", timeZone: Europe/Berlin} # a daily summary of actions
   routes: []
 
+# A CronJob that runs `gpuwarden report` over the last seven days, and posts a summary of it to
+# notification routes. It needs prometheus.url. See docs/notifications.md.
+weeklyReport:
+  enabled: false
+  # The names of the entries of notifications.routes that get the report. A route that is limited
+  # to some namespaces gets only the figures of those namespaces.
+  routes: []
+  # When to send the report, in cron's format. This default is Mondays at 08:00.
+  schedule: "0 8 * * 1"
+  # The time zone of that schedule, such as Europe/Berlin.
+  timeZone: Etc/UTC
+  # The label of workloads or namespaces that names their team, such as `team`. When this is empty,
+  # the report lists namespaces.
+  groupBy: ""
+  # More arguments for `gpuwarden report`, as in ["--step=5m"] for a large cluster.
+  extraArgs: []
+  serviceAccount:
+    # Annotations on the report's own service account, gpuwarden-report. When this is empty, the
+    # account gets the operator's serviceAccount.annotations.
+    annotations: {}
+  # The requests and limits of the report's containers. When this is empty, they get the operator's.
+  resources: {}
+
 crds:
-  # Install and upgrade the CRDs. They stay after an uninstall. Ignored with shard.name.
+  # Install and upgrade gpuwarden's CRDs. They stay after an uninstall. A release that has a
+  # shard.name never installs them.
   enabled: true
 admissionPolicy:
-  # Refuse a GPUWorkload from someone who may not change its target, and warn when a policy's
-  # limits overrule what a GPUWorkload sets.
+  # Install admission policies. They refuse a GPUWorkload from someone who may not change its target,
+  # and make kubectl warn when a GPUPolicy's limits overrule what a GPUWorkload sets.
   enabled: true
 rbac:
-  # Add GPUWorkloads to the built-in view, edit and admin roles.
+  # Add rights on GPUWorkloads to Kubernetes' built-in view, edit and admin roles.
   aggregate: true
 serviceAccount:
-  # On the operator's account, as for a cloud's workload identity. See docs/platforms.md.
+  # Annotations on the operator's service account, such as those that a cloud's workload identity
+  # needs. See docs/platforms.md.
   annotations: {}
 
-# These three need prometheus-operator. The labels are those that your Prometheus selects.
 serviceMonitor:
+  # Have Prometheus scrape the operator and the probes. This needs prometheus-operator.
   enabled: false
+  # The labels by which your Prometheus selects its ServiceMonitors and PodMonitors.
   labels: {}
 prometheusRule:
+  # Install alerts on gpuwarden's own health. This needs prometheus-operator.
   enabled: false
+  # The labels by which your Prometheus selects its PrometheusRules.
   labels: {}
-# A PodMonitor for gpuwarden-client: every pod with a port named `gpuwarden`. See docs/client.md.
 clientMonitor:
+  # Have Prometheus scrape gpuwarden-client, in every pod that has a port named `gpuwarden`. This
+  # needs prometheus-operator. See docs/client.md.
   enabled: false
-  # Added to serviceMonitor.labels.
+  # Labels for the client's PodMonitor, which also gets serviceMonitor.labels.
   labels: {}
 
-# A ConfigMap with the Grafana dashboard, for the sidecar of Grafana's chart.
 dashboard:
+  # Create a ConfigMap with the Grafana dashboard, for the sidecar of Grafana's chart to load.
   enabled: false
-  # The release's when empty. Name Grafana's if its sidecar watches no other.
+  # The namespace of the dashboard's ConfigMap; by default, the release's. Give Grafana's namespace
+  # if its sidecar watches no other.
   namespace: ""
+  # The labels by which Grafana's sidecar finds dashboards.
   labels:
     grafana_dashboard: "1"
+  # Annotations on the dashboard's ConfigMap, as in {grafana_folder: GPUs}.
   annotations: {}
 
 networkPolicy:
-  # Lets traffic in to the metrics port alone.
+  # Create NetworkPolicies that let traffic reach only the metrics ports of gpuwarden's pods.
   enabled: false
-  # NetworkPolicy peers that may scrape. Anyone when empty.
+  # The NetworkPolicy peers that may reach the metrics ports. When this is empty, anyone may.
   from: []
-  # Egress rules. Not limited when empty; else allow DNS, the API server, Prometheus and webhooks.
+  # Egress rules for the operator and the weekly report. When this is empty, egress is not limited.
+  # Otherwise, allow DNS, the API server, Prometheus and your webhooks.
   egress: []
 
-# One leads, and the rest stand by.
+# The number of operator pods. One is the leader and does the work, and the others stand by.
 replicas: 2
+# The requests and limits of each operator pod.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 2Gi}
+# The PriorityClass of the operator's and the weekly report's pods.
 priorityClassName: ""
+# The labels of the nodes on which the operator and the weekly report may run.
 nodeSelector: {}
-# The probe's taint is always tolerated too.
+# Tolerations for the operator and the weekly report. The operator always tolerates the taint
+# gpuwarden.io/gpu-unhealthy too, since only it can lift that taint.
 tolerations: []
+# The affinity of the operator's and the weekly report's pods.
 affinity: {}
+# More labels for the operator's and the weekly report's pods.
 podLabels: {}
+# More annotations for the operator's and the weekly report's pods.
 podAnnotations: {}
 
-# A DaemonSet that checks each node's GPUs and writes the node condition GPUHealthy.
+# The probe is a DaemonSet that checks each node's GPUs, and writes the node condition GPUHealthy.
+# See docs/probe.md.
 probe:
   enabled: false
+  # The probe's image.
   image:
     repository: gpuwarden-probe
-    # The chart's appVersion when empty.
+    # When the tag is empty, the chart's appVersion is used.
     tag: ""
     pullPolicy: IfNotPresent
-  # Secrets in the probe's namespace.
+  # Secrets in the probe's namespace for pulling its image.
   imagePullSecrets: []
-  # The probe needs hostPID and hostPath, which the operator's namespace need not allow.
+  # The probe has a namespace of its own because it needs hostPID and hostPath, which the operator's
+  # namespace then need not allow.
   namespace:
-    # The release's when empty.
+    # The namespace that the probe runs in. When this is empty, it runs in the release's.
     name: gpuwarden-probe
-    # Creates it at the `privileged` Pod Security level. It is deleted with the probe.
+    # Create the probe's namespace, at the `privileged` Pod Security level. It is then deleted with
+    # the probe.
     create: true
 
-  # The time between passive checks, and the wait for one.
+  # The time between passive checks, which only read the GPUs' state from the driver.
   interval: 30s
+  # How long the probe waits for one passive check.
   timeout: 30s
-  # An unchanged result is written again this often. After silentAfter with none, it is Unknown.
+  # How often the probe writes its result again when nothing has changed.
   heartbeat: 2m
+  # When a probe has written nothing for this long, its node's GPU health becomes Unknown.
   silentAfter: 5m
-  # Fails a node with fewer GPUs. Set it only if every selected node has this many.
+  # A node with fewer GPUs than this fails the check, and 0 turns that off. Set it only if every
+  # node that the probe runs on has this many.
   expectGPUs: 0
-  # The active checks. They run only on a GPU that nothing uses or holds.
   cuda:
+    # Also run active checks, which run CUDA kernels. They use only a GPU that nothing else holds.
     enabled: true
+    # The time between two active checks of a GPU.
     interval: 24h
-  # Has the operator put gpuwarden.io/gpu-unhealthy:NoSchedule on a node while it fails.
   taint:
+    # Have the operator put the taint gpuwarden.io/gpu-unhealthy:NoSchedule on a node while its GPUs
+    # fail the checks.
     enabled: false
-    # A count, or a percentage of the GPU nodes, rounded up.
+    # The most nodes that are tainted at once: a count, or a percentage of the GPU nodes, rounded up.
     maxNodes: 10%
-  # Looks at the processes of a workload whose GPUs do no work, to tell a hang from a checkpoint.
-  # It gives the probe the power of root on its node: read docs/inspection.md first.
   inspect:
+    # Have the probe look at the processes of a workload whose GPUs do no work, to tell a hang from a
+    # checkpoint. This gives the probe the power of root on its node: read docs/inspection.md first.
     enabled: false
-    # The length of one look.
+    # How long the probe watches a pod's processes in one inspection, from 1s to 1h.
     window: 10s
-    # Also asks NCCL's RAS service inside each pod, which needs SYS_ADMIN.
+    # During an inspection, also ask NCCL's status service (RAS) inside each pod. This gives the
+    # probe the capability SYS_ADMIN.
     ras: true
 
-  # Where the kubelet says which GPUs pods hold. When empty, any GPU pod is taken to hold them all.
+  # The host's folder with the kubelet's pod-resources socket, which says which pod holds which GPU.
+  # When this is empty, the probe takes any GPU pod on a node to hold all of that node's GPUs.
   podResourcesDir: /var/lib/kubelet/pod-resources
-  # These give the probe the driver and every GPU, with no allocation. docs/platforms.md has variants.
+  # The RuntimeClass that gives the probe the NVIDIA driver and every GPU, without allocating any.
+  # docs/platforms.md has the values for clusters that lack it.
   runtimeClassName: nvidia
+  # Run the probe as a privileged container, which some platforms need. See docs/platforms.md.
   privileged: false
-  # On OpenShift, the SCC that the probe may use. It needs `privileged`.
+  # On OpenShift, the SecurityContextConstraints that the probe may use. It needs `privileged`.
   securityContextConstraints: ""
-  # Lets the GPU Operator stop the probe for a driver upgrade. Before 26.7, it would run on no node.
+  # Let the GPU Operator stop the probe during a driver upgrade. This needs GPU Operator 26.7 or
+  # later: with an earlier one, the probe would run on no node.
   pauseForDriverUpgrades: false
-  # An empty value leaves the variable out.
+  # Environment variables for the probe. To leave one out, give it an empty value.
   env:
     NVIDIA_VISIBLE_DEVICES: all
     NVIDIA_DRIVER_CAPABILITIES: compute,utility
+  # More volumes for the probe's pods, such as a driver folder on the host.
   volumes: []
+  # Where the probe's container mounts probe.volumes.
   volumeMounts: []
 
-  # The CUDA checks need far more memory than the passive ones, but briefly.
+  # The requests and limits of each probe. The memory limit is high because the CUDA checks briefly
+  # need far more than the passive ones.
   resources:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 2Gi}
+  # The PriorityClass of the probe's pods.
   priorityClassName: ""
-  # With neither of these two, it runs on the nodes labelled nvidia.com/gpu.present=true.
+  # The labels of the nodes that get a probe. When this and probe.affinity are both empty, the probe
+  # runs on the nodes labelled nvidia.com/gpu.present=true.
   nodeSelector: {}
+  # The affinity of the probe's pods, for a choice of nodes that probe.nodeSelector cannot express.
   affinity: {}
+  # By default the probe tolerates every taint, so that it also checks tainted nodes.
   tolerations:
     - operator: Exists
+  # More labels for the probe's pods.
   podLabels: {}
+  # More annotations for the probe's pods.
   podAnnotations: {}

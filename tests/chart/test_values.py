@@ -52,6 +52,8 @@ def env_of(objects):
         ({"probe": {"taint": {"enabled": True}}}, "needs probe.enabled"),
         ({"probe": {"enabled": True, "heartbeat": "2m31s"}}, "at least twice probe.heartbeat"),
         ({"probe": {"enabled": True, "interval": "1h"}}, "at least twice probe.interval"),
+        ({"probe": {"inspect": {"window": "999ms"}}}, "must be from 1s to 1h"),
+        ({"probe": {"inspect": {"window": "59m61s"}}}, "must be from 1s to 1h"),
         ({"prometheus": {"url": "prometheus:9090"}}, "https?://"),
         ({"prometheus": URL | {"username": "a"}}, "prometheus.passwordSecret.name"),
         ({"prometheus": {"tokenSecret": {"name": "a"}}}, "set prometheus.url"),

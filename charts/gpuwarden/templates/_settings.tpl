@@ -81,8 +81,8 @@
 {{- end }}
 {{- end }}
 
-{{/* The sources of the volume at /etc/gpuwarden. */}}
-{{- define "gpuwarden.files" -}}
+{{/* Those files and the CA's ConfigMap, as sources of a projected volume. */}}
+{{- define "gpuwarden.prometheusSources" -}}
 {{- range $file, $secret := include "gpuwarden.prometheusFiles" . | fromYaml }}
 - secret:
     name: {{ quote $secret.name }}
@@ -93,6 +93,11 @@
     name: {{ quote . }}
     items: [{key: {{ dig "caConfigMap" "key" "ca.crt" $.Values.prometheus | quote }}, path: prometheus-ca}]
 {{- end }}
+{{- end }}
+
+{{/* The sources of the operator's volume at /etc/gpuwarden. */}}
+{{- define "gpuwarden.files" -}}
+{{- include "gpuwarden.prometheusSources" . }}
 - configMap: {name: gpuwarden-notifications}
 {{- if .Values.customKinds }}
 - downwardAPI:
@@ -100,8 +105,25 @@
       - path: custom-kinds.yaml
         fieldRef: {fieldPath: "metadata.annotations['gpuwarden.io/custom-kinds']"}
 {{- end }}
+{{- include "gpuwarden.webhookSources" .Values.notifications.routes }}
+{{- end }}
+
+{{/* Takes a list of routes, and gives the file that `--notifications` reads. */}}
+{{- define "gpuwarden.routesFile" -}}
+routes:{{ if not . }} []{{ end }}
+{{- range . }}
+{{- $written := omit . "urlSecret" }}
+{{- with .urlSecret }}
+{{- $_ := set $written "urlFile" (printf "/etc/gpuwarden/%s" (include "gpuwarden.webhookFile" .)) }}
+{{- end }}
+  - {{ toJson $written }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a list of routes, and gives their Secrets as sources of a projected volume. */}}
+{{- define "gpuwarden.webhookSources" -}}
 {{- $webhooks := dict }}
-{{- range .Values.notifications.routes }}
+{{- range . }}
 {{- with .urlSecret }}
 {{- $_ := set $webhooks (include "gpuwarden.webhookFile" .) . }}
 {{- end }}

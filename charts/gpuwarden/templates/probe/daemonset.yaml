@@ -7,6 +7,11 @@
 {{- if and $inspects (not $probe.enabled) (not (include "gpuwarden.shard.suffix" .)) }}
 {{- fail "probe.inspect.enabled needs probe.enabled" }}
 {{- end }}
+{{- $window := dig "inspect" "window" "10s" $probe }}
+{{- $seconds := include "gpuwarden.seconds" $window | float64 }}
+{{- if or (lt $seconds 1.0) (gt $seconds 3600.0) }}
+{{- fail (printf "probe.inspect.window must be from 1s to 1h, such as 10s, not %s" $window) }}
+{{- end }}
 {{- if $probe.enabled }}
 {{- range $name := list "heartbeat" "interval" "timeout" }}
 {{- if lt (include "gpuwarden.seconds" $probe.silentAfter | float64) (get $probe $name | include "gpuwarden.seconds" | mulf 2) }}
@@ -72,7 +77,7 @@ spec:
             {{- end }}
             {{- if $inspects }}
             - --inspect
-            - --inspect-window={{ dig "inspect" "window" "10s" $probe }}
+            - --inspect-window={{ $window }}
             - {{ $ras | ternary "--inspect-ras" "--no-inspect-ras" }}
             {{- end }}
           # As variables these also reach `kubectl exec ... gpuwarden-probe check`.

@@ -104,7 +104,7 @@ class Notifier:
         with self._lock:
             for position, route in enumerate(routes):
                 if route.address not in outboxes:
-                    name = route_name(position)
+                    name = route_name(position, route)
                     outbox = self._outboxes.get(route.address)
                     outboxes[route.address] = outbox or Outbox(name, self._clock, self._count)
                     outboxes[route.address].name = name

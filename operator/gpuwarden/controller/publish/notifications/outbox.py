@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor as Pool
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from gpuwarden.api.model import Json
@@ -130,3 +131,14 @@ class Outbox:
     def _end(self, post: Post, result: str) -> None:
         post.is_waiting = False
         self._count(result)
+
+
+def post_with_retries(route: Route, news: Json, clock: Clock) -> str | None:
+    """For a command: waits while the post is tried as the operator would. Returns why it failed."""
+    outbox, post = Outbox(route.name or "route", clock, lambda _: None), Post(route, news)
+    outbox.add(post)
+    with ThreadPoolExecutor(1) as pool:
+        while post.is_waiting:
+            outbox.post_next(pool)
+            clock.sleep(0.05)
+    return outbox.problem

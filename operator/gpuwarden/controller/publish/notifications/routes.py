@@ -26,6 +26,7 @@ EVENTS = (
     *("Acting", "Reclaimed", "Rescaled", "Restarted", "Stuck", "Restored", "Reverted", "Expired"),
 )
 _LABEL_KEY = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
+_NAME = re.compile("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 # Slack allows a webhook one post a second.
 _MIN_INTERVALS = {"Slack": "1s", "Json": "100ms"}
 
@@ -40,6 +41,12 @@ def _label_key(key: str) -> str:
     if not _LABEL_KEY.fullmatch(key):
         raise ValueError("must be the name of a label or annotation, such as example.org/owner")
     return key
+
+
+def _name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError("must be at most 63 lower-case letters, digits and dashes")
+    return name
 
 
 def _time_of_day(value: object) -> time:
@@ -83,6 +90,7 @@ class DigestSchedule(Written):
 
 
 class Route(Written):
+    name: Annotated[str, AfterValidator(_name)] | None = None
     namespaces: list[str] = Field(default=["*"])
     namespace_selector: Annotated[Selector, AfterValidator(_has_fitting_values)] | None = None
     events: Annotated[list[str], AfterValidator(_known_events)] | None = None
@@ -122,11 +130,19 @@ class Route(Written):
     def takes(self, event: str) -> bool:
         return self.events is None or event in self.events
 
+    @property
+    def selects_by_labels(self) -> bool:
+        return bool(self.namespace_selector and any(self.namespace_selector.to_json().values()))
+
+    @property
+    def covers_everything(self) -> bool:
+        return "*" in self.namespaces and not self.selects_by_labels
+
     def covers(self, namespace: str, labels: Mapping[str, str]) -> bool:
         selector = self.namespace_selector.to_json() if self.namespace_selector else {}
         is_named = any(fnmatchcase(namespace, pattern) for pattern in self.namespaces)
         return is_named and selects(selector, labels)
 
 
-def route_name(position: int) -> str:
-    return f"routes[{position}]"
+def route_name(position: int, route: Route) -> str:
+    return route.name or f"routes[{position}]"

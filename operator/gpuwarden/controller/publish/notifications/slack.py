@@ -40,6 +40,7 @@ _TITLES = {
     "Reverted": "The action on {} was reverted",
     "Expired": "The extra CPU of {} has ended",
     "Digest": "GPUs in the last day",
+    "Report": "GPU report",
     "Test": "Test from gpuwarden: nothing will be stopped",
 }
 _DIGEST_PARTS = {
@@ -55,7 +56,12 @@ def message(news: Json) -> Json:
     title = _TITLES.get(news["event"], "{}").format(news["name"] or "The cluster")
     mention = _mention(news["owner"])
     blocks = [{"type": "header", "text": _plain(title, _LONGEST_HEADER)}]
-    blocks += _digest_blocks(news) if "digest" in news else _news_blocks(news, mention)
+    if "digest" in news:
+        blocks += _digest_blocks(news)
+    elif "report" in news:
+        blocks += _report_blocks(news)
+    else:
+        blocks += _news_blocks(news, mention)
     place = f" ({news['namespace']})" if news["namespace"] else ""
     text = _escaped("\n".join((f"{title}{place}", news["message"], *_readings(news))))
     return {
@@ -124,6 +130,13 @@ def _digest_line(row: Json) -> str:
     elif row["deadline"]:
         facts.append(f"{row['action']} from {describe_time(parse_time(row['deadline']))}")
     return f"• {row['name']} in {row['namespace']}: {', '.join(filter(None, facts))}"
+
+
+def _report_blocks(news: Json) -> Iterator[Json]:
+    yield _section(_plain(news["message"]))
+    if rows := news["report"]["top"]:
+        lines = [f"Most waste, by {news['report']['groupBy']}:"]
+        yield _section(_plain("\n".join(lines + [f"• {row['message']}" for row in rows])))
 
 
 def _mention(owner: str | None) -> str | None:
