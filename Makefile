@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 TRAINING := .venv/.training
 
-.PHONY: demo training test test-quick faults soak soak-servers e2e e2e-kubelet gpu-check lint accuracy bench-probe bench-hangs bench-backtest bench-scale generate
+.PHONY: demo training test test-quick faults soak soak-servers e2e e2e-kubelet gpu-check lint accuracy bench-probe bench-hangs bench-backtest bench-scale generate report-picture
 
 demo: $(READY)
 	@$(BIN)/gpuwarden demo $(ARGS)
@@ -18,7 +18,7 @@ test-quick: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal -m "not servers and not matrix" $(ARGS)
 
 faults: $(READY)
-	$(BIN)/pytest tests/faults tests/cluster tests/simulation -n 4 --dist worksteal -m matrix $(ARGS)
+	$(BIN)/pytest tests/faults tests/cluster tests/simulation tests/chart tests/cli -n 4 --dist worksteal -m matrix $(ARGS)
 
 soak: $(READY)
 	@$(BIN)/python -m tests.simulation $(ARGS)
@@ -62,6 +62,10 @@ generate: $(READY)
 	$(BIN)/python -m gpuwarden.api.crd crds
 	$(BIN)/python charts/generate.py
 	$(BIN)/python -m gpuwarden.api.reference > docs/fields.md
+
+# Needs Chromium.
+report-picture: $(READY)
+	$(BIN)/python -m tests.report_picture docs/report.png
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -65,6 +65,7 @@ def test_a_wheel_and_a_git_url_install_the_same_and_its_demo_shows_every_scene(t
         "chatbot    Shrunk to 1 pod",
         "chatbot    Back on 3 GPUs",
         "Restored Job/forgotten",
+        "Wrote gpuwarden-simulated-week.html",
     ):
         assert scene in output
     assert "\x1b" not in output

@@ -3,6 +3,8 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,14 +20,23 @@ from gpuwarden.cli.run import read_settings, run
 from gpuwarden.errors import GpuwardenError, InputError
 
 if TYPE_CHECKING:
+    from gpuwarden.sandbox.processes import Processes
     from gpuwarden.sandbox.sandbox import Sandbox
+    from gpuwarden.sandbox.week import Week
 
 _GIVE_UP_AFTER = 240
 _PRICE = "H100=3.50"
 _REPORT = "gpuwarden-report.html"
+_WEEK_REPORT = "gpuwarden-simulated-week.html"
+_WEEK_BACKTEST = "gpuwarden-simulated-backtest.html"
 # By the names of the parameters of `run`.
 _STORY_SETTINGS = {"interval": "2s", "budget": 100, "prices": [_PRICE]}
-_PANEL = "The operator's flags. Each needs --keep, and skips the story"
+_PANEL = "The operator's flags. Each needs --keep, and skips the example jobs"
+_NEXT_STEPS = """
+To get the report by team, and what a policy would have saved, from your own Prometheus:
+  gpuwarden report --prometheus-url URL --group-by team --file report.html
+  gpuwarden backtest --prometheus-url URL --file backtest.html
+To try both on the simulated week, run the demo with --keep."""
 
 
 def _flag(name: str, help: str, **more: Any) -> Any:
@@ -36,34 +47,69 @@ def _flag(name: str, help: str, **more: Any) -> Any:
 def demo(
     invocation: typer.Context,
     keep: Annotated[
-        bool, typer.Option("--keep", help="Leave the cluster up for kubectl, until Ctrl-C.")
+        bool,
+        typer.Option("--keep", help="Keep the cluster running for kubectl until you press Ctrl-C."),
     ] = False,
     skip_story: Annotated[
-        bool, typer.Option("--skip-story", help="With --keep, start with an empty cluster.")
+        bool,
+        typer.Option("--skip-story", help="With --keep, run no example jobs: start empty."),
     ] = False,
     interval: Annotated[
-        str | None, _flag("--interval", "Time between sweeps; by default, 2s.", metavar="DURATION")
+        str | None,
+        _flag(
+            "--interval", "How often to judge the workloads; by default, 2s.", metavar="DURATION"
+        ),
     ] = None,
-    dry_run: Annotated[bool, _flag("--dry-run", "Judge and report; change no workload.")] = False,
+    dry_run: Annotated[
+        bool, _flag("--dry-run", "Judge workloads and warn about them, but change none.")
+    ] = False,
     budget: Annotated[
         int | None,
-        _flag("--budget", "The most actions in one window; by default, 100.", min=0, max=1000),
+        _flag(
+            "--budget",
+            "The most actions to take in one --budget-window; by default, 100.",
+            min=0,
+            max=1000,
+        ),
     ] = None,
     budget_window: Annotated[
-        str | None, _flag("--budget-window", "The budget's window.", metavar="DURATION")
+        str | None,
+        _flag(
+            "--budget-window",
+            "The time over which --budget counts actions; by default, 10m.",
+            metavar="DURATION",
+        ),
     ] = None,
-    max_cpu: Annotated[int | None, _flag("--max-cpu", "The most cores for Rescale.", min=1)] = None,
-    inspect: Annotated[bool, _flag("--inspect", "Have simulated probes look inside jobs.")] = False,
+    max_cpu: Annotated[
+        int | None,
+        _flag("--max-cpu", "The most CPU cores that Rescale gives a starved container.", min=1),
+    ] = None,
+    inspect: Annotated[
+        bool, _flag("--inspect", "Have simulated probes tell a hung job from one that is saving.")
+    ] = False,
     notifications: Annotated[
-        Path | None, _flag("--notifications", "YAML that routes notifications to webhooks.")
+        Path | None,
+        _flag("--notifications", "A YAML file of webhooks to really post to.", metavar="FILE"),
     ] = None,
     prices: Annotated[
         list[str] | None,
-        _flag("--price", "The price of a GPU-hour. May be repeated.", metavar="[MODEL=]PRICE"),
+        _flag(
+            "--price",
+            "The price of one GPU-hour, as in H100=3.50. May be repeated.",
+            metavar="[MODEL=]PRICE",
+        ),
     ] = None,
-    currency: Annotated[str | None, _flag("--currency", "The currency of the prices.")] = None,
+    currency: Annotated[
+        str | None,
+        _flag("--currency", "Currency of the --price values, such as USD. It is only a label."),
+    ] = None,
 ) -> None:
-    """Watch gpuwarden work on a real control plane with simulated GPUs. Needs no Docker or GPU."""
+    """Watch gpuwarden work on a real control plane with simulated GPUs. Needs no Docker or GPU.
+
+    It ends by writing two reports in this folder: one of the demo, and one of a simulated week.
+
+    Example: gpuwarden demo --keep
+    """
     if sys.platform == "win32":
         raise GpuwardenError("the sandbox needs Linux. On Windows, run it in WSL")
     chosen = _chosen_settings(invocation.params)
@@ -74,13 +120,14 @@ def demo(
         raise InputError(
             "--skip-story and the operator's flags are for trying your own manifests. Add --keep"
         )
+    from gpuwarden.sandbox.processes import Processes
     from gpuwarden.sandbox.sandbox import sandbox
 
     # SIGINT too: a shell starts its background jobs with that ignored.
     for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(name, signal.default_int_handler)
     say("Starting etcd, Kubernetes, Prometheus and two simulated nodes of 8 GPUs...")
-    with sandbox() as box:
+    with sandbox() as box, ExitStack() as stack:
         box.start_operator(*flags)
         if is_rehearsal:
             box.wait_for_operator()
@@ -91,16 +138,21 @@ def demo(
         began = time.time()
         _play(box)
         _write_report(box, began)
-        if keep:
-            _stay(
-                box,
-                "gpuwarden explain gang",
-                "gpuwarden diagnose saver",
-                f"gpuwarden report --prometheus-url {box.prometheus_url} --since 5m "
-                f"--price {_PRICE}",
-                "kubectl delete jobs,deployments,gpuw --all   "
-                "# frees the GPUs for your own manifests",
-            )
+        week = _show_week(stack.enter_context(closing(Processes())), box.programs)
+        if not keep:
+            say(_NEXT_STEPS)
+            return
+        _stay(
+            box,
+            "gpuwarden explain gang",
+            "gpuwarden diagnose saver",
+            f"gpuwarden report --prometheus-url {box.prometheus_url} --since 5m --price {_PRICE}",
+            "# The simulated week: its report by team, and what a policy would have saved",
+            shlex.join(["gpuwarden", *week.report(_WEEK_REPORT)]),
+            shlex.join(["gpuwarden", *week.backtest(_WEEK_BACKTEST)]),
+            "# Free the GPUs for your own manifests",
+            "kubectl delete jobs,deployments,gpuw --all",
+        )
 
 
 def _chosen_settings(given: dict[str, Any]) -> dict[str, Any]:
@@ -166,11 +218,29 @@ def _write_report(box: "Sandbox", began: float) -> None:
     seconds = time.time() - began
     history = ("--prometheus-url", box.prometheus_url, "--since", f"{seconds:.0f}s", "--step", "1s")
     command = box.command("report", *history, "--price", _PRICE, "--file", _REPORT)
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode:
-        say(f"\nThe report could not be written. {result.stderr.strip()}")
-    else:
-        say(f"\nWrote {_REPORT}: where this minute's GPU time went.")
+    _write_page(command, f"\nWrote {_REPORT}: where this minute's simulated GPU time went.")
+
+
+def _show_week(processes: "Processes", programs: Path) -> "Week":
+    """After the example jobs, whose rules of a few seconds need the CPU."""
+    from gpuwarden.sandbox.teams import TEAMS
+    from gpuwarden.sandbox.week import GPUS, load_week
+
+    say(f"Simulating a week of {GPUS} GPUs and {len(TEAMS)} teams...")
+    week = load_week(processes, programs, time.time())
+    _write_page(
+        [sys.executable, "-m", "gpuwarden", *week.report(_WEEK_REPORT)],
+        f"Wrote {_WEEK_REPORT}: that simulated week, by team.",
+    )
+    return week
+
+
+def _write_page(command: Sequence[str | Path], success: str) -> None:
+    from gpuwarden.sandbox.processes import clean_environment
+
+    result = subprocess.run(command, capture_output=True, text=True, env=clean_environment())
+    failure = f"The report could not be written. {result.stderr.strip()}"
+    say(failure if result.returncode else success)
 
 
 def _scene(elapsed: float, name: str, words: str, wrap: bool) -> object:

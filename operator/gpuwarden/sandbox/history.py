@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +19,13 @@ _UTIL = {
     "spin": (100,),
     "starved": (100, 100, *[0] * 8),
     "free": (0,),
+    "steady": (96, 91, 98),
+    "light": (62, 48, 70, 55, 66),
+    "throttled": (60, 10, 8, 9),
 }
+_WITHOUT_WORK = ("idle", "spin", "free")
+# A host's rates are read from two samples that lie within three minutes.
+_HOST_SCRAPE = 60
 _STALE = np.array([0x7FF0000000000002], np.uint64).view(np.float64)[0]
 
 
@@ -81,7 +88,7 @@ class Past:
             for began, behaviour in pod.phases:
                 during = self._between(began, pod.end)
                 util[during] = np.resize(_UTIL[behaviour], count)[during]
-                works[during], memory[during] = behaviour in ("work", "starved"), MEMORY_MIB * 0.75
+                works[during], memory[during] = behaviour not in _WITHOUT_WORK, MEMORY_MIB * 0.75
         activity = util * works / 100
         watts = 40 + activity * 400 + np.round(self._random.uniform(0, 2, count), 3)
         signals = {
@@ -132,16 +139,23 @@ class Past:
 
     def _host(self, pod: Pod) -> Iterator[Series]:
         times = self._times[self._between(pod.phases[0][0], pod.end)]
+        if self.scrape > 2 * _HOST_SCRAPE:
+            times = np.union1d(times, times - _HOST_SCRAPE)
         labels = {"namespace": pod.namespace, "pod": pod.name, "container": "main", **self.labels}
         rates = {
             "container_cpu_usage_seconds_total": 0.125,
             "container_fs_reads_bytes_total": 100,
             "container_network_receive_bytes_total": 2000,
-            "train_tokens_total": pod.tokens_a_second,
         }
-        for name, rate in rates.items():
-            if rate:
-                yield series(name, labels, self.start + times, times * rate)
+        counters = {name: times * rate for name, rate in rates.items()}
+        if pod.tokens_a_second:
+            resting = _seconds_in(pod, _WITHOUT_WORK, times)
+            counters["train_tokens_total"] = (times - resting) * pod.tokens_a_second
+        if (throttled := _seconds_in(pod, ("throttled",), times)).any():
+            counters["container_cpu_cfs_periods_total"] = times * 10
+            counters["container_cpu_cfs_throttled_periods_total"] = throttled * 8
+        for name, values in counters.items():
+            yield series(name, labels, self.start + times, values)
 
     def _kube_state(self, pod: Pod) -> Iterator[Series]:
         began = pod.phases[0][0]
@@ -161,3 +175,12 @@ class Past:
         yield lasting("kube_pod_owner", owner, 1, began, pod.end)
         if pod.queued_at is not None:
             yield lasting(request, asked, gpus, pod.queued_at, began)
+
+
+def _seconds_in(pod: Pod, behaviours: Sequence[str], times: Floats) -> Floats:
+    """How long the pod had spent in those, at each time."""
+    seconds = np.zeros(len(times))
+    for (began, behaviour), (ended, _) in pairwise([*pod.phases, (pod.end, "")]):
+        if behaviour in behaviours:
+            seconds += np.clip(times, began * HOUR, ended * HOUR) - began * HOUR
+    return seconds

@@ -1,14 +1,16 @@
-"""Loads made-up or recorded samples into a real Prometheus, for benchmarks and tests."""
+"""Loads made-up or recorded samples into a real Prometheus, for the demo and the tests."""
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import requests
 from numpy.typing import ArrayLike, NDArray
 
+from gpuwarden.errors import GpuwardenError
 from gpuwarden.sandbox.binaries import fetch_servers
 from gpuwarden.sandbox.processes import Processes
 from gpuwarden.sandbox.sandbox import start_prometheus
@@ -18,6 +20,8 @@ from gpuwarden.telemetry.prometheus import Prometheus
 Floats = NDArray[np.float64]
 # Prometheus refuses a sample that is an hour older than its newest.
 _WINDOW = 3000
+ANY_ORDER = ("--storage.tsdb.min-block-duration=60d",)
+"""With these flags that hour becomes a month, and every sample stays in memory."""
 _LARGEST_REQUEST = 8 * 2**20
 # A protobuf Sample, whose time in milliseconds takes six bytes until the year 2109.
 _SAMPLE = np.dtype([("head", "S3"), ("value", "<f8"), ("tag", "u1"), ("time", "u1", 6)])
@@ -66,6 +70,17 @@ def load(url: str, everything: Sequence[Series]) -> None:
         _post(url, bytes(message))
 
 
+def load_in_any_order(url: str, everything: Iterable[Series]) -> None:
+    """Each series whole, which is far quicker where they are many and short. Needs ANY_ORDER."""
+    message = bytearray()
+    for batch in everything:
+        message += _encode(_labels(batch), batch.times, batch.values)
+        if len(message) > _LARGEST_REQUEST:
+            _post(url, bytes(message))
+            message.clear()
+    _post(url, bytes(message))
+
+
 class Grid:
     """Many series that are sampled at the same times, which lets them be encoded together."""
 
@@ -96,7 +111,12 @@ def _field(number: int, payload: bytes) -> bytes:
 
 def _labels(series: Series) -> bytes:
     pairs = sorted({"__name__": series.name, **series.labels}.items())
-    return b"".join(_field(1, _field(1, k.encode()) + _field(2, v.encode())) for k, v in pairs if v)
+    return b"".join([_label(name, value) for name, value in pairs if value])
+
+
+@lru_cache(4096)
+def _label(name: str, value: str) -> bytes:
+    return _field(1, _field(1, name.encode()) + _field(2, value.encode()))
 
 
 def _encode(labels: bytes, times: Floats, values: Floats) -> bytes:
@@ -118,4 +138,4 @@ def _post(url: str, message: bytes) -> None:
     literal = _varint(len(message)) + b"\xfc" + struct.pack("<I", len(message) - 1) + message
     response = requests.post(f"{url}/api/v1/write", data=literal, timeout=120)
     if not response.ok:
-        raise RuntimeError(f"Prometheus refused the samples: {response.text}")
+        raise GpuwardenError(f"Prometheus refused the samples: {response.text}")

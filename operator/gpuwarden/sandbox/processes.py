@@ -39,7 +39,7 @@ class Processes:
             self._running[name] = subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env=_environment(),
+                env=clean_environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -88,7 +88,7 @@ class Processes:
         self._reaper.communicate()
 
 
-def _environment() -> dict[str, str]:
+def clean_environment() -> dict[str, str]:
     """Settings meant for a real operator or a real etcd must not reach the sandbox's."""
     return {k: v for k, v in os.environ.items() if not k.startswith(("GPUWARDEN_", "ETCD_"))}
 
