@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from gpuwarden.api.pods import PodState
-from gpuwarden.report.build import _Writer
+from gpuwarden.report.figures import FigureWriter
 from gpuwarden.report.ledger import Ledger
 from gpuwarden.usage.catalog import Catalog
 from gpuwarden.usage.gpu_seconds import GpuSeconds
@@ -37,7 +37,7 @@ def test_it_is_wasted_or_unallocated_and_never_both(phases, wasted, unallocated)
     for minutes, *each in phases:
         run.pods = [replace(pod, state=s) for pod, (s, _) in zip(run.pods, each, strict=True)]
         run.play(minutes, *(reading for _, reading in each))
-    figures = _Writer(catalog, knows_queue=False).figures([ledger])
+    figures = FigureWriter(catalog, knows_queue=False).figures([ledger])
     for name, minutes in (("wasted", wasted), ("unallocated", unallocated)):
         assert figures["cost"][name] == pytest.approx(minutes, abs=0.6)
         assert figures["gpu_hours"][name] == pytest.approx(minutes / 60, abs=0.01)
@@ -55,7 +55,7 @@ def test_time_before_its_gpu_was_seen_is_priced_like_the_rest(price, cost, unpri
         unpriced=1800 + seen_unpriced,
         unseen_unpriced=1800,
     )
-    figures = _Writer(Catalog(["H100=4"]), knows_queue=False).figures([ledger])
+    figures = FigureWriter(Catalog(["H100=4"]), knows_queue=False).figures([ledger])
     assert (figures["cost"] and figures["cost"]["paid"], figures["unpriced_gpu_hours"]) == (
         cost,
         unpriced,

@@ -13,6 +13,7 @@ from gpuwarden.kube.resources import NAMESPACES
 from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
 from gpuwarden.sandbox.loading import load, running_prometheus, series
 from tests.memory.cluster import MemoryCluster
+from tests.report.objects import labelled
 from tests.support import manifests
 from tests.support.kinds import owned_by
 
@@ -37,10 +38,6 @@ STOPPED_BY_TEAM = {"speech/train", "speech/tune", "vision/cheap"}
 def policy(name, action="Reclaim", **spec):
     spec = {"idle": {"action": action}, "allowDataLoss": True, **spec}
     return {"kind": "GPUPolicy", "metadata": {"name": name}, "spec": spec}
-
-
-def labelled(kind, name, namespace=None, **labels):
-    return {"kind": kind, "metadata": {"name": name, "namespace": namespace, "labels": labels}}
 
 
 BY_TEAM = [

@@ -7,10 +7,12 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
 from gpuwarden.api.times import format_time, parse_time
 from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
 from gpuwarden.sandbox.loading import load, running_prometheus
+from tests.report.objects import gpu_action, labelled
 
 START, HOURS = parse_time("2025-03-03"), 168
 NODES = [
@@ -55,6 +57,17 @@ spec:
   progress: {metric: train_tokens_total}
   model: {parameters: 8000000000}
 """
+OBJECTS = [
+    labelled("Namespace", "ml", team="research"),
+    labelled("Namespace", "lab", team="science"),
+    labelled("Namespace", "web"),
+    labelled("Job", "hang", "lab", team="research"),
+    gpu_action(START, "ml", "Job/forgot", 40, gpus=4),
+    gpu_action(START, "lab", "Pod/jupyter-bob", 48, restored=52),
+    gpu_action(START, "ml", "Job/pause", 60.7, gpus=2, outcome="DryRun"),
+    gpu_action(START, "lab", "Job/hang", 130, gpus=3, deleted=145),
+    gpu_action(START, "web", "Deployment/chat", 156, action="Rescale"),
+]
 
 
 def near(value):
@@ -65,7 +78,7 @@ def near(value):
 def week(tmp_path_factory):
     """Runs a command over the week. `seen_by` is a label that selects what Prometheus has."""
     policy = tmp_path_factory.mktemp("week") / "policy.yaml"
-    policy.write_text(POLICY)
+    policy.write_text(f"{POLICY}---\n{yaml.safe_dump_all(OBJECTS)}")
     both = {"with": "kube-state", "without": "kube-state"}
     past = Past(int(START), HOURS, 30, NODES, PODS, both, {"with": "kube-state"})
     # Low enough that each piece has to be asked for in parts.
@@ -140,12 +153,49 @@ def check_totals(report):
     assert [period["waste"]["Idle"] for period in report["periods"][19:22]] == [0, near(4), near(4)]
 
 
-def test_every_total_of_the_week_is_within_one_percent(week):
-    report = parsed(week("report", "-o", "json"))
+@pytest.fixture(scope="module")
+def report(week):
+    return parsed(week("report", "-o", "json", "--group-by", "team"))
+
+
+def test_every_total_of_the_week_is_within_one_percent(report):
     check_totals(report)
     assert report["queue"] == {"gpuHours": near(8), "longestSeconds": near(2 * HOUR)}
     assert [workload["kind"] for workload in report["workloads"][:2]] == ["Job", "Deployment"]
     assert (report["notes"], report["actions"]) == ([], None)
+
+
+def test_each_teams_totals_are_within_one_percent(report):
+    found = [
+        (it["name"], it["gpuHours"]["paid"], it["gpuHours"]["wasted"], it["cost"]["wasted"])
+        for it in report["groups"]
+    ]
+    assert found == [
+        ("research", near(580 + 60), near(80 + 2 + 30), near(4 * 112)),
+        (None, near(124), near(56), near(4 * 56)),
+        ("science", near(10 + 24), near(8 + 24), near(4 * 8 + 0.5 * 24)),
+    ]
+
+
+def savings(figures):
+    return tuple(figures["savings"][key] for key in ("gpuHours", "cost", "reusedGpuHours"))
+
+
+def test_savings_and_their_reuse_are_within_one_percent(report):
+    # `pause` takes two of forgot's GPUs at hour 50, and `loader` one of hang's at hour 140.
+    assert [(it["name"], it["endedBy"], savings(it)) for it in report["actionsTaken"]] == [
+        ("chat", "PeriodEnd", near((12, 4 * 12, 0))),
+        ("hang", "Deleted", near((3 * 15, 4 * 3 * 15, 5))),
+        ("pause", None, (0, 0, 0)),
+        ("jupyter-bob", "Restored", near((4, 0.5 * 4, 0))),
+        ("forgot", "Horizon", near((4 * 24, 4 * 4 * 24, 2 * 14))),
+    ]
+    assert (report["savings"]["actions"], savings(report)) == (4, near((157, 614, 33)))
+    assert {it["name"]: savings(it) for it in report["groups"]} == {
+        "research": near((141, 564, 33)),
+        "science": near((4, 2, 0)),
+        None: near((12, 48, 0)),
+    }
 
 
 def test_without_kube_state_metrics_the_totals_are_the_same_and_it_says_what_it_guessed(week):
@@ -155,6 +205,7 @@ def test_without_kube_state_metrics_the_totals_are_the_same_and_it_says_what_it_
         None,
         {None},
     )
+    assert savings(report) == near((157, 614, 33))
     assert "7 of 7 workloads were guessed" in report["notes"][0]
 
 
@@ -180,6 +231,10 @@ def test_a_backtest_compares_values_of_after_and_finds_the_job_that_came_back(we
     assert soon["gpuHoursFreed"] == near(4 * (20 - 40 / 60) + 2 * (1 - 40 / 60) + others)
     assert late["gpuHoursFreed"] == near(4 * (20 - 130 / 60) + others)
     assert soon["costFreed"] == near(4 * soon["gpuHoursFreed"])
+    # The shrunk Deployment would have run on for days, and counts for one.
+    assert soon["gpuHoursSaved"] == near(soon["gpuHoursFreed"] - (56 - 70 / 60) + 24)
+    (policy,) = soon["policies"]
+    assert (policy["name"], policy["costSaved"]) == ("all", near(4 * soon["gpuHoursSaved"]))
     counts = [(run["after"], run["stopped"], run["wentBackToWork"]) for run in (soon, late)]
     assert counts == [("30m", 4, 1), ("2h", 3, 0)]
 

@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpuwarden.api import names
-from gpuwarden.api.terms import Action, Verdict
-from gpuwarden.api.times import describe_duration
+from gpuwarden.api.terms import Verdict
 from gpuwarden.cli import options, past, price_options
 from gpuwarden.cli import prometheus_options as prometheus
 from gpuwarden.cli.documents import read_documents
 from gpuwarden.cli.figures import amount, minute, money
 from gpuwarden.cli.options import seconds
-from gpuwarden.cli.output import Format, OutputOption, print_json, print_table, say
+from gpuwarden.cli.output import print_table, say
+from gpuwarden.cli.result_file import choose_format, render_json, write_result
 from gpuwarden.errors import InputError
 from gpuwarden.paths import require_file
 from gpuwarden.telemetry.samples import LONGEST_STEP
 
 if TYPE_CHECKING:
     from gpuwarden.kube.client import KubeApi
-    from gpuwarden.report.backtest import Backtest, PastFinding, Run
+    from gpuwarden.report.backtest_document import Backtest, Run
     from gpuwarden.report.offline_policies import OfflinePolicies
 
 _LISTED = 30
@@ -33,6 +33,12 @@ class Varied(StrEnum):
     DEADLOCKED = "deadlocked"
 
 
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    HTML = "html"
+
+
 def backtest(
     invocation: typer.Context,
     since: past.Since = "7d",
@@ -40,14 +46,36 @@ def backtest(
     policy: past.PolicyFile = None,
     after: Annotated[
         list[str] | None,
-        typer.Option(metavar="DURATIONS", help="Values of `after` to compare, as in 15m,30m,1h."),
+        typer.Option(
+            metavar="DURATIONS",
+            help="Compare several values for how long waste must last before it is flagged, as in "
+            "15m,30m,1h. They replace `after` in the rule that --vary names.",
+        ),
     ] = None,
-    vary: Annotated[Varied, typer.Option(help="The rule that --after applies to.")] = Varied.IDLE,
+    vary: Annotated[
+        Varied, typer.Option(help="Rule of the policy whose `after` the --after values replace.")
+    ] = Varied.IDLE,
+    savings_horizon: past.SavingsHorizon = "24h",
     step: Annotated[
         str | None,
-        typer.Option(metavar="DURATION", help="By default, 15s or the scrape interval."),
+        typer.Option(
+            metavar="DURATION",
+            help="Time between the readings that are judged. The default is 15s, or the scrape "
+            "interval if that is longer.",
+        ),
     ] = None,
-    output: OutputOption = Format.TEXT,
+    output: Annotated[
+        Format | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Format of the result. The default is text, or the format that --file ends in.",
+        ),
+    ] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the result to this .html or .json file."),
+    ] = None,
     prices: price_options.Prices = None,
     currency: price_options.Currency = "USD",
     namespace: past.Namespace = None,
@@ -65,12 +93,16 @@ def backtest(
     headers: prometheus.Headers = None,
     labels: prometheus.Labels = None,
 ) -> None:
-    """Show what a policy would have flagged and stopped. Needs only Prometheus.
+    """Show what a policy would have saved, and which jobs it would have stopped wrongly.
 
-    With --context or --kubeconfig, labels and owners that it lacks come from that cluster.
+    It needs only Prometheus and changes nothing. Give --context to read labels from a cluster.
+
+    Example: gpuwarden backtest --after 15m,30m,1h --price H100=3.50 --file backtest.html
     """
     from gpuwarden.report.backtest import run_backtest
+    from gpuwarden.report.page import render_backtest_page
 
+    form, horizon = choose_format(Format, output, file), past.read_horizon(savings_horizon)
     texts = [text.strip() for entry in after or () for text in entry.split(",")]
     afters = sorted({seconds("--after", text, least="1s") for text in texts})
     if len(afters) > MOST_COMPARED:
@@ -82,16 +114,16 @@ def backtest(
     )
     with past.reading_history(invocation.params, LONGEST_STEP) as (history, progress):
         result = run_backtest(
-            history, offline_policies, catalog, Verdict(vary.title()), afters, progress
+            history, offline_policies, catalog, Verdict(vary.title()), afters, progress, horizon
         )
     if api and not offline_policies.objects.has_asked_cluster:
         result.notes.append(past.CLUSTER_NOT_NEEDED)
     if policy is None:
         result.notes.insert(0, _NO_POLICY)
-    if output is Format.JSON:
-        print_json(result.model_dump(mode="json", by_alias=True))
-    else:
+    if form is Format.TEXT:
         _print(result, catalog.has_prices)
+    else:
+        write_result((render_json if form is Format.JSON else render_backtest_page)(result), file)
 
 
 def read_offline_policies(path: Path | None, api: "KubeApi | None" = None) -> "OfflinePolicies":
@@ -99,7 +131,11 @@ def read_offline_policies(path: Path | None, api: "KubeApi | None" = None) -> "O
     from gpuwarden.report.offline_policies import OfflinePolicies
 
     if path is None:
-        reclaiming = {"kind": names.POLICY_KIND, "spec": _RECLAIMING}
+        reclaiming = {
+            "kind": names.POLICY_KIND,
+            "metadata": {"name": "built-in"},
+            "spec": _RECLAIMING,
+        }
         return OfflinePolicies([reclaiming], KnownObjects((), api))
     require_file("--policy", path)
     resources, others = read_documents(path, names.POLICY_KIND)
@@ -110,6 +146,8 @@ def read_offline_policies(path: Path | None, api: "KubeApi | None" = None) -> "O
 
 
 def _print(result: "Backtest", priced: bool) -> None:
+    from gpuwarden.report.notes import describe_horizon
+
     say(f"{result.workloads} workloads {past.heading(result)}\n", "bold")
     headings = ["FLAGGED", "STOPPED", "WENT BACK TO WORK", "GPU-HOURS FREED"]
     rows = [
@@ -121,6 +159,13 @@ def _print(result: "Backtest", priced: bool) -> None:
         headings.insert(0, f"{result.varied.upper()} AFTER")
         rows = [[run.after, *row] for run, row in zip(result.runs, rows, strict=True)]
     print_table(headings + [result.currency] * priced, rows)
+    horizon = describe_horizon(result.savings_horizon_seconds)
+    if any(run.gpu_hours_saved < run.gpu_hours_freed for run in result.runs):
+        saved = ", ".join(
+            f"{amount(run.gpu_hours_saved)}{f' with {run.after}' if run.after else ''}"
+            for run in result.runs
+        )
+        say(f"GPU-hours saved, counting each stop for at most {horizon}: {saved}")
     _print_findings(result.runs[0])
     say()
     for note in result.notes:
@@ -128,6 +173,8 @@ def _print(result: "Backtest", priced: bool) -> None:
 
 
 def _print_findings(run: "Run") -> None:
+    from gpuwarden.report.notes import describe_outcome
+
     if not run.findings:
         return
     # Wrong stops first: they are what decides whether the policy is safe.
@@ -141,27 +188,10 @@ def _print_findings(run: "Run") -> None:
                 f.verdict,
                 minute(f.at)[5:],
                 amount(f.gpu_hours_freed),
-                _story(f),
+                describe_outcome(f),
             )
             for f in ranked[:_LISTED]
         ],
     )
     if len(ranked) > _LISTED:
         say(f"And {len(ranked) - _LISTED} more; -o json has them all.")
-
-
-def _story(finding: "PastFinding") -> str:
-    if finding.acted_at and finding.back_to_work_at:
-        later = describe_duration(finding.back_to_work_at - finding.acted_at)
-        return f"{finding.action}, but it went back to work {later} later"
-    if finding.acted_at:
-        return finding.action
-    if finding.held:
-        return f"a warning; {finding.action} held by {finding.held}"
-    if finding.action is Action.ANNOTATE:
-        return "a warning"
-    return (
-        "a warning; it ended in the notice"
-        if finding.until
-        else f"a warning; {finding.action} to come"
-    )

@@ -7,6 +7,7 @@ from gpuwarden.api import names
 from gpuwarden.api.model import Json
 from gpuwarden.api.yaml_text import load_documents
 from gpuwarden.errors import InputError
+from gpuwarden.kube.resources import ACTIONS
 
 LARGEST_FILE = 64 * 2**20
 _KINDS = (names.KIND, names.POLICY_KIND)
@@ -66,7 +67,8 @@ def _resource(document: Json, bare_kind: str) -> Json | None:
         document = {"kind": bare_kind, **(document if "spec" in document else {"spec": document})}
     if (kind := document["kind"]) not in _KINDS:
         misspelt = str(kind).lower() in map(str.lower, _KINDS)
-        if misspelt or document.get("apiVersion") == names.API_VERSION:
+        is_ours = document.get("apiVersion") == names.API_VERSION and kind != ACTIONS.kind
+        if misspelt or is_ours:
             raise InputError(f"kind must be {' or '.join(_KINDS)}, not {str(kind)[:40]!r}")
         return None
     if stray := [str(key) for key in document if key not in _PARTS]:

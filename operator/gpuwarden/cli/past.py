@@ -29,23 +29,48 @@ from gpuwarden.errors import InputError
 
 if TYPE_CHECKING:
     from gpuwarden.kube.client import KubeApi
-    from gpuwarden.report.backtest import Backtest
+    from gpuwarden.report.backtest_document import Backtest
     from gpuwarden.report.document import Report
     from gpuwarden.telemetry.history.source import History
 
 Since = Annotated[
-    str, typer.Option(metavar="WHEN", help="How long ago to start, or a date or RFC 3339 time.")
+    str,
+    typer.Option(
+        metavar="WHEN",
+        help="Start of the period: a duration before its end, such as 7d, a date or an RFC 3339 "
+        "time.",
+    ),
 ]
-Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Where to end. By default, now.")]
+Until = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHEN",
+        help="End of the period: a duration before now, a date or an RFC 3339 time. The default is "
+        "now.",
+    ),
+]
 PolicyFile = Annotated[
     Path | None,
-    typer.Option("--policy", metavar="FILE", help="YAML with GPUPolicies and GPUWorkloads."),
+    typer.Option(
+        "--policy",
+        metavar="FILE",
+        help="YAML file with the GPUPolicies and GPUWorkloads whose rules judge the workloads.",
+    ),
 ]
-
+SavingsHorizon = Annotated[
+    str,
+    typer.Option(
+        metavar="DURATION",
+        help="Longest time for which stopping a workload counts as saving its GPUs.",
+    ),
+]
 Namespace = Annotated[
     str | None,
     typer.Option(
-        "--namespace", "-n", help="Only this namespace; by default, all.", rich_help_panel="Cluster"
+        "--namespace",
+        "-n",
+        help="Cover only the workloads of this namespace. The default is every namespace.",
+        rich_help_panel="Cluster",
     ),
 ]
 
@@ -65,9 +90,13 @@ def named_cluster(kubeconfig: Path | None, context: str | None) -> "KubeApi | No
 
 
 def heading(result: "Backtest | Report") -> str:
-    scope = f"in namespace {result.namespace} " if result.namespace else ""
+    scope = f"in {result.scope} " if result.scope else ""
     span = f"{minute(result.since)} to {minute(result.until)} UTC"
     return f"{scope}from {span}, in steps of {describe_duration(result.step_seconds)}"
+
+
+def read_horizon(text: str) -> int:
+    return round(seconds("--savings-horizon", text, least="1m"))
 
 
 def read_range(since: str, until: str | None) -> tuple[int, int]:

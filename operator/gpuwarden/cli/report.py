@@ -1,5 +1,3 @@
-import json
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +7,8 @@ import typer
 from gpuwarden.cli import options, past, price_options
 from gpuwarden.cli import prometheus_options as prometheus
 from gpuwarden.cli.backtest import read_offline_policies
-from gpuwarden.cli.output import say
-from gpuwarden.errors import GpuwardenError, InputError
-from gpuwarden.paths import require_writable
+from gpuwarden.cli.result_file import choose_format, render_json, write_result
+from gpuwarden.errors import InputError
 
 if TYPE_CHECKING:
     from gpuwarden.kube.client import KubeApi
@@ -32,17 +29,51 @@ def report(
     invocation: typer.Context,
     since: past.Since = "7d",
     until: past.Until = None,
+    group_by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LABEL",
+            help="Add up the workloads by the value of this label, such as team. A workload that "
+            "lacks the label takes its namespace's. Write namespace:LABEL or workload:LABEL to "
+            "look in only one place.",
+        ),
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VALUE",
+            help="Cover only the workloads whose --group-by label has this value, so that the "
+            "report shows nothing of other teams.",
+        ),
+    ] = None,
+    compare: Annotated[
+        bool,
+        typer.Option(
+            help="Compare waste with the period of the same length just before. This doubles the "
+            "history that is read."
+        ),
+    ] = True,
+    savings_horizon: past.SavingsHorizon = "24h",
     step: Annotated[
         str | None,
-        typer.Option(metavar="DURATION", help="By default 1m, or less for a short range."),
+        typer.Option(
+            metavar="DURATION",
+            help="Time between the readings that are judged. The default is 1m, or less for a "
+            "short period.",
+        ),
     ] = None,
     policy: past.PolicyFile = None,
     output: Annotated[
         Format | None,
-        typer.Option("--output", "-o", help="By default text, or by --file's ending."),
+        typer.Option(
+            "--output",
+            "-o",
+            help="Format of the report. The default is text, or the format that --file ends in.",
+        ),
     ] = None,
     file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a .html, .csv or .json file.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the report to this .html, .csv or .json file."),
     ] = None,
     prices: price_options.Prices = None,
     currency: price_options.Currency = "USD",
@@ -62,50 +93,41 @@ def report(
     headers: prometheus.Headers = None,
     labels: prometheus.Labels = None,
 ) -> None:
-    """Show where the GPU time and money went, by namespace and workload.
+    """Show who wasted GPU time and money, what gpuwarden saved, and whether waste is falling.
 
-    Rules and models come from --policy, else from the cluster if there is one.
+    The figures come from Prometheus. Rules come from --policy, or else from the cluster.
+
+    Example: gpuwarden report --group-by team --price H100=3.50 --file report.html
     """
     from gpuwarden.report.build import build_report
+    from gpuwarden.report.label_groups import GroupBy
+    from gpuwarden.report.period_totals import ReportOptions
 
-    form, catalog = _format(output, file), price_options.read_catalog(invocation.params)
+    form = choose_format(Format, output, file)
+    catalog = price_options.read_catalog(invocation.params)
+    # An empty value, as from an unset variable, must not give one team every team's figures.
+    if group is not None and not (group and group_by):
+        raise InputError("--group needs a value and a label, as in --group-by team --group speech")
+    label = None if group_by is None else GroupBy.parse(group_by)
+    wanted = ReportOptions(label, group, compare, past.read_horizon(savings_horizon))
     api = past.named_cluster(kubeconfig, context)
     written = read_offline_policies(policy, api) if policy else None
     with past.reading_history(invocation.params, _USUAL_STEP) as (history, progress):
-        offline_policies, notes = (written, []) if written else _from_cluster(api, namespace)
-        result = build_report(history, offline_policies, catalog, progress)
-    if api and written and not written.objects.has_asked_cluster:
-        notes.append(past.CLUSTER_NOT_NEEDED)
+        offline_policies, notes = (
+            (written, []) if written else _from_cluster(api, namespace, for_one_group=bool(group))
+        )
+        result = build_report(history, offline_policies, catalog, progress, wanted)
     result.notes += notes
     if form is Format.TEXT:
         from gpuwarden.cli.report_text import print_report
 
         print_report(result)
-    elif file is None:
-        sys.stdout.buffer.write(_render(result, form).encode())
     else:
-        try:
-            file.write_bytes(_render(result, form).encode())
-        except OSError as error:
-            raise GpuwardenError(f"{file} cannot be written: {error.strerror}") from None
-        say(f"Wrote {file}")
-
-
-def _format(output: Format | None, file: Path | None) -> Format:
-    """Checked first, since reading the history can take minutes."""
-    if file is None:
-        return output or Format.TEXT
-    form = output or {form.value: form for form in Format}.get(file.suffix[1:].lower())
-    if form in (None, Format.TEXT):
-        raise InputError(
-            "--file must end in .html, .csv or .json, or come with -o html, csv or json"
-        )
-    require_writable(file)
-    return Format(str(form))
+        write_result(_render(result, form), file)
 
 
 def _from_cluster(
-    api: "KubeApi | None", namespace: str | None
+    api: "KubeApi | None", namespace: str | None, for_one_group: bool = False
 ) -> tuple["OfflinePolicies", list[str]]:
     """With no `api`, the usual cluster, if there is one."""
     from gpuwarden.kube.client import ApiError, connect
@@ -123,8 +145,10 @@ def _from_cluster(
         offline_policies = OfflinePolicies(bodies, objects, is_strict=False)
     except (ApiError, InputError) as error:
         is_unreachable = isinstance(error, ApiError) and not error.status
+        # The cause may name another group's policy or workload.
+        cause = "" if for_one_group else f": {error}"
         return OfflinePolicies([], None if is_unreachable else objects), [
-            f"The built-in rules apply, since those of {source} cannot be read: {error}."
+            f"The built-in rules apply, since those of {source} cannot be read{cause}."
         ]
     return offline_policies, [f"Rules and models are those that {source} has now."]
 
@@ -134,5 +158,5 @@ def _render(result: "Report", form: Format) -> str:
     from gpuwarden.report.table import render_csv
 
     if form is Format.JSON:
-        return json.dumps(result.model_dump(mode="json", by_alias=True), indent=2) + "\n"
+        return render_json(result)
     return render_csv(result) if form is Format.CSV else render_page(result)

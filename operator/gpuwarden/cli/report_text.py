@@ -1,12 +1,13 @@
 """A report on the terminal."""
 
 from gpuwarden.api.times import describe_duration
-from gpuwarden.cli.figures import amount, money, percent
+from gpuwarden.cli.figures import amount, minute, money, percent
 from gpuwarden.cli.output import print_table, say
 from gpuwarden.cli.past import heading
 from gpuwarden.cli.trace import sparkline
-from gpuwarden.report.document import Figures, Report
-from gpuwarden.report.notes import describe_restores
+from gpuwarden.report.document import Figures, GroupFigures, Report
+from gpuwarden.report.notes import describe_restores, savings_rule, why_no_trend
+from gpuwarden.report.trend import find_trend, waste_share
 
 _LISTED = 10
 _BAR = 20
@@ -17,8 +18,11 @@ def print_report(report: Report) -> None:
     say(f"GPU use {heading(report)}\n", "bold")
     _print_funnel(report)
     _print_waste(report)
+    _print_trend(report)
+    _print_groups(report)
     _print_namespaces(report)
     _print_wasters(report)
+    _print_savings(report)
     if report.notes:
         say()
     for note in report.notes:
@@ -80,6 +84,75 @@ def _print_waste(report: Report) -> None:
         )
 
 
+def _print_trend(report: Report) -> None:
+    if trend := find_trend(report, report.previous):
+        say(f"{trend.words} {trend.caveat}".strip())
+    elif report.previous or report.not_compared:
+        say(f"Not compared with the period before. {why_no_trend(report)}")
+
+
+def _print_groups(report: Report) -> None:
+    if not report.groups or report.group:
+        return
+
+    def change(group: GroupFigures) -> str:
+        trend = find_trend(group, report.earlier(group))
+        return f"{trend.points} points{', partly unseen' * bool(trend.caveat)}" if trend else "-"
+
+    say()
+    costs, compared = _cost_headings(report, f"{report.currency} WASTED"), bool(report.previous)
+    print_table(
+        (
+            report.group_label.upper(),
+            "GPU-HOURS",
+            "WASTED",
+            *costs,
+            "SHARE",
+            *["CHANGE"] * compared,
+        ),
+        [
+            (
+                group.name or "(no label)",
+                *map(amount, (group.gpu_hours.paid, group.gpu_hours.wasted)),
+                *_cost_cells(group)[: len(costs)],
+                percent(waste_share(group)),
+                *[change(group)] * compared,
+            )
+            for group in report.groups[:_LISTED]
+        ],
+    )
+    _print_rest(len(report.groups))
+
+
+def _print_savings(report: Report) -> None:
+    if not (report.savings and report.actions_taken):
+        return
+    savings, actions = report.savings, report.actions_taken
+    priced = savings.cost is not None
+    cost = f", {money(savings.cost)} {report.currency}" * priced
+    say(
+        f"\nSaved: {amount(savings.gpu_hours)} GPU-hours{cost}, by {savings.actions} action(s). "
+        f"Other workloads used {amount(savings.reused_gpu_hours)} of those hours.",
+        "bold",
+    )
+    say(f"{savings_rule(report.savings_horizon_seconds)}\n")
+    print_table(
+        ("TIME", "WORKLOAD", "ACTION", "OUTCOME", "SAVED", *[report.currency] * priced),
+        [
+            (
+                minute(action.time)[5:],
+                f"{action.namespace}/{action.name}",
+                action.action,
+                action.outcome,
+                amount(action.savings.gpu_hours),
+                *[money(action.savings.cost)] * priced,
+            )
+            for action in actions[:_LISTED]
+        ],
+    )
+    _print_rest(len(actions), "json")
+
+
 def _print_namespaces(report: Report) -> None:
     if not report.namespaces:
         return
@@ -129,6 +202,6 @@ def _cost_cells(row: Figures) -> list[str]:
     return [money(row.cost.wasted if row.cost else None), amount(row.unpriced_gpu_hours)]
 
 
-def _print_rest(count: int) -> None:
+def _print_rest(count: int, form: str = "csv") -> None:
     if count > _LISTED:
-        say(f"And {count - _LISTED} more; -o csv has them all.")
+        say(f"And {count - _LISTED} more; -o {form} has them all.")

@@ -17,6 +17,7 @@ from gpuwarden.plan.remedies import (
     Shrink,
     choose_action,
 )
+from gpuwarden.report.document import SAVINGS_HORIZON
 from gpuwarden.report.grouping import Workload
 from gpuwarden.usage.meter import Meter
 from gpuwarden.workloads.kinds import kinds_called
@@ -32,14 +33,20 @@ class Episode:
     back_to_work_at: float | None = None
     freed_seconds: float = 0.0
     freed_cost: float = 0.0
+    saved_seconds: float = 0.0
+    """The part of the freed time that lies within the savings horizon."""
+    saved_cost: float = 0.0
 
 
 class ActionSimulator:
-    def __init__(self, workload: Workload, rules: Rules, meter: Meter) -> None:
+    def __init__(
+        self, workload: Workload, rules: Rules, meter: Meter, horizon: float = SAVINGS_HORIZON
+    ) -> None:
         self.episodes: list[Episode] = []
         self._workload = workload
         self._rules = rules
         self._meter = meter
+        self._horizon = horizon
         self._spells = Spells()
         self._notice: Notice | None = None
         self._restarts = 0
@@ -116,3 +123,5 @@ class ActionSimulator:
             gpu_seconds = self._meter.allocated(pods, self._rules)
             stop.freed_seconds += gpu_seconds.paid - gpu_seconds.unseen
             stop.freed_cost += gpu_seconds.cost - gpu_seconds.unseen_cost
+            if (timeline.at or 0) - (stop.acted_at or 0) <= self._horizon:
+                stop.saved_seconds, stop.saved_cost = stop.freed_seconds, stop.freed_cost

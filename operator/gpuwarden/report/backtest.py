@@ -1,13 +1,16 @@
-"""What a policy would have flagged and stopped. The JSON of these models is public."""
+"""What a policy would have flagged and stopped."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gpuwarden.api.model import Model, Timestamp
+from gpuwarden.api.model import Json
 from gpuwarden.api.rules import Rules
-from gpuwarden.api.terms import Action, Verdict
+from gpuwarden.api.terms import Verdict
 from gpuwarden.api.times import format_duration
 from gpuwarden.report.action_simulator import ActionSimulator, Episode
+from gpuwarden.report.backtest_document import Backtest, PastFinding, PolicyTotals, Run
+from gpuwarden.report.document import SAVINGS_HORIZON
 from gpuwarden.report.grouping import Workload
 from gpuwarden.report.history_replay import HistoryReplay, Progress
 from gpuwarden.report.notes import price_notes
@@ -26,51 +29,6 @@ _NONE_COVERED = (
 )
 
 
-class PastFinding(Model):
-    namespace: str
-    kind: str | None
-    name: str
-    verdict: Verdict
-    reason: str
-    message: str
-    since: Timestamp
-    at: Timestamp
-    until: Timestamp | None
-    pods: list[str]
-    gpus: list[str]
-    action: Action
-    held: str | None
-    acted_at: Timestamp | None
-    stopped: bool
-    back_to_work_at: Timestamp | None
-    gpu_hours_freed: float
-    cost_freed: float | None
-
-
-class Run(Model):
-    after: str | None
-    """The value that was tried, or None for the policy's own."""
-    flagged: int
-    stopped: int
-    went_back_to_work: int
-    gpu_hours_freed: float
-    cost_freed: float | None
-    findings: list[PastFinding]
-
-
-class Backtest(Model):
-    namespace: str | None
-    """The only one that it covers."""
-    since: Timestamp
-    until: Timestamp
-    step_seconds: int
-    currency: str
-    workloads: int
-    varied: Verdict | None
-    runs: list[Run]
-    notes: list[str]
-
-
 def run_backtest(
     history: History,
     offline_policies: OfflinePolicies,
@@ -78,6 +36,7 @@ def run_backtest(
     varied: Verdict,
     afters: Sequence[float],
     progress: Progress,
+    horizon: int = SAVINGS_HORIZON,
 ) -> Backtest:
     replay, meter = HistoryReplay(history, offline_policies), Meter(catalog, history.step)
     tried: Sequence[float | None] = afters or [None]
@@ -109,7 +68,8 @@ def run_backtest(
             if workload not in simulators:
                 judged.add(workload)
                 simulators[workload] = [
-                    ActionSimulator(workload, rules_with(workload, after), meter) for after in tried
+                    ActionSimulator(workload, rules_with(workload, after), meter, horizon)
+                    for after in tried
                 ]
             for simulator in simulators[workload]:
                 simulator.observe(active.timeline, active.pods)
@@ -119,10 +79,12 @@ def run_backtest(
                 models |= held
                 if any(catalog.price(model) is None for model in held):
                     unpriced.add(workload)
+    policies = {workload: offline_policies.policy_name(workload) for workload in judged}
     runs = [
         _run(
             after,
             [(name, e) for name, own in simulators.items() for e in own[n].episodes],
+            policies,
             catalog,
             unpriced,
         )
@@ -137,6 +99,7 @@ def run_backtest(
         until=history.until,
         step_seconds=history.step,
         currency=catalog.currency,
+        savings_horizon_seconds=horizon,
         workloads=len(judged),
         varied=varied if afters else None,
         runs=runs,
@@ -147,40 +110,62 @@ def run_backtest(
 def _run(
     after: float | None,
     episodes: list[tuple[Workload, Episode]],
+    policies: Mapping[Workload, str | None],
     catalog: Catalog,
     unpriced: set[Workload],
 ) -> Run:
-    """`unpriced` are the workloads that had a GPU with no price."""
+    """`policies` has every workload that was judged, and `unpriced` those that had a GPU with
+    no price."""
 
     def money(amount: float, lacks_price: bool) -> float | None:
         return round(amount, 2) if catalog.has_prices and (amount or not lacks_price) else None
 
-    episodes.sort(key=lambda pair: (pair[1].finding.at, str(pair[0])))
-    findings = [
-        PastFinding(
+    def amounts(own: list[tuple[Workload, Episode]]) -> Json:
+        lacks_price = any(workload in unpriced and it.freed_seconds for workload, it in own)
+        return {
+            "gpu_hours_freed": round(sum(it.freed_seconds for _, it in own) / 3600, 4),
+            "cost_freed": money(sum(it.freed_cost for _, it in own), lacks_price),
+            "gpu_hours_saved": round(sum(it.saved_seconds for _, it in own) / 3600, 4),
+            "cost_saved": money(sum(it.saved_cost for _, it in own), lacks_price),
+        }
+
+    def totals(own: list[tuple[Workload, Episode]]) -> Json:
+        return amounts(own) | {
+            "flagged": len(own),
+            "stopped": sum(it.stopped for _, it in own),
+            "went_back_to_work": sum(it.back_to_work_at is not None for _, it in own),
+        }
+
+    def finding(workload: Workload, episode: Episode) -> PastFinding:
+        own = amounts([(workload, episode)])
+        if workload in unpriced and not episode.freed_cost:
+            own |= {"cost_freed": None, "cost_saved": None}
+        return PastFinding(
             namespace=workload.namespace,
             kind=workload.kind,
             name=workload.name,
             **vars(episode.finding),
+            policy=policies[workload],
             action=episode.action,
             held=episode.held,
             acted_at=episode.acted_at,
             stopped=episode.stopped,
             back_to_work_at=episode.back_to_work_at,
-            gpu_hours_freed=round(episode.freed_seconds / 3600, 4),
-            cost_freed=money(episode.freed_cost, workload in unpriced),
+            **own,
         )
-        for workload, episode in episodes
+
+    episodes.sort(key=lambda pair: (pair[1].finding.at, str(pair[0])))
+    by_policy = [
+        PolicyTotals(
+            name=name,
+            workloads=count,
+            **totals([pair for pair in episodes if policies[pair[0]] == name]),
+        )
+        for name, count in Counter(policies.values()).items()
     ]
     return Run(
         after=None if after is None else format_duration(after),
-        flagged=len(findings),
-        stopped=sum(finding.stopped for finding in findings),
-        went_back_to_work=sum(finding.back_to_work_at is not None for finding in findings),
-        gpu_hours_freed=round(sum(episode.freed_seconds for _, episode in episodes) / 3600, 4),
-        cost_freed=money(
-            sum(episode.freed_cost for _, episode in episodes),
-            any(workload in unpriced and episode.freed_seconds for workload, episode in episodes),
-        ),
-        findings=findings,
+        **totals(episodes),
+        policies=sorted(by_policy, key=lambda it: (-it.gpu_hours_saved, it.name or "")),
+        findings=[finding(*pair) for pair in episodes],
     )

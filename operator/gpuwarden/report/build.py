@@ -1,230 +1,197 @@
-"""Adds history up into a report."""
+"""Makes a report of one period, beside the period before it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Iterator
 
 from gpuwarden.api.model import Json
-from gpuwarden.api.rules import Rules
-from gpuwarden.api.terms import WASTE, Action
+from gpuwarden.api.times import describe_duration, describe_time
+from gpuwarden.errors import GpuwardenError, InputError
 from gpuwarden.report.actions import read_actions
-from gpuwarden.report.document import NamespaceFigures, Report, SchedulerQueue, WorkloadFigures
-from gpuwarden.report.grouping import Workload
-from gpuwarden.report.history_replay import HistoryReplay, Progress
-from gpuwarden.report.ledger import Ledger
+from gpuwarden.report.document import Previous, Report, SchedulerQueue
+from gpuwarden.report.figures import hours
+from gpuwarden.report.history_replay import Progress
+from gpuwarden.report.known_objects import KnownActions
+from gpuwarden.report.label_groups import group_notes, why_no_groups
 from gpuwarden.report.notes import price_notes, queue_notes
 from gpuwarden.report.offline_policies import OfflinePolicies
-from gpuwarden.report.periods import Periods
+from gpuwarden.report.period_totals import PeriodTotals, ReportOptions
+from gpuwarden.report.trend import MOST_MISSING
 from gpuwarden.telemetry.history.queued_jobs import queue_waits
-from gpuwarden.telemetry.history.series_index import PodName
 from gpuwarden.telemetry.history.source import History
+from gpuwarden.telemetry.prometheus import TelemetryError
 from gpuwarden.usage.catalog import Catalog
-from gpuwarden.usage.flops import TOKENS
-from gpuwarden.usage.gpu_seconds import GpuSeconds, ratio
-from gpuwarden.usage.meter import Meter
-from gpuwarden.usage.namespace_usage import total
-from gpuwarden.usage.window import rounded
 
-_HOUR = 3600
-_Row = TypeVar("_Row", NamespaceFigures, WorkloadFigures)
+_USUAL = ReportOptions()
 
 
 def build_report(
-    history: History, offline_policies: OfflinePolicies, catalog: Catalog, progress: Progress
+    history: History,
+    offline_policies: OfflinePolicies,
+    catalog: Catalog,
+    progress: Progress,
+    options: ReportOptions = _USUAL,
 ) -> Report:
-    replay, meter, periods = (
-        HistoryReplay(history, offline_policies),
-        Meter(catalog, history.step),
-        Periods(history.times),
-    )
-    ledgers: dict[Workload, Ledger] = defaultdict(Ledger)
-    unallocated, waits = GpuSeconds(), Counter[PodName]()
-
-    def rules_for(workload: Workload) -> Rules:
-        """Waste costs the same whether or not a rule ignores it."""
-        return replace(
-            offline_policies.rules_for(workload), action=dict.fromkeys(WASTE, Action.ANNOTATE)
-        )
-
-    for moment, present, gone in replay.steps(rules_for, True, progress):
-        at, all_gpu_seconds = moment.step.at, []
-        for workload in gone:
-            ledgers[workload].leave()
-        for workload, active in present.items():
-            all_gpu_seconds.append(
-                gpu_seconds := meter.allocated(active.timeline.pods.values(), active.timeline.rules)
-            )
-            if waste := ledgers[workload].observe(active.timeline, active.pods, gpu_seconds):
-                periods.add_waste(at, waste)
-        held = total(all_gpu_seconds)
-        free = meter.unallocated(moment.step, held, moment.boards)
-        if history.namespace:  # the meter still had to see the GPUs, for their usual price
-            free = GpuSeconds()
-        unallocated = unallocated.plus(free)
-        periods.add(at, held.plus(free))
-        waits = Counter({name: waits[name] + history.step for name in moment.waiting})
-        for name, request in moment.waiting.items():
-            ledger = ledgers[replay.owners[name]]
-            ledger.queued_seconds += request.gpus * request.part * history.step
-            ledger.longest_wait = max(ledger.longest_wait, waits[name])
-    # The operator's counters do not tell namespaces apart.
-    actions = (
-        None
-        if history.namespace
-        else read_actions(history.prometheus, history.since, history.until)
-    )
-    writer = _Writer(catalog, history.knows_queue)
-    figures, queues = writer.figures(ledgers.values(), unallocated), _scheduler_queues(history)
-    if figures["queue"]:
-        in_queues = sum(queue.gpu_hours or 0 for queue in queues)
-        figures["queue"]["gpu_hours"] = round(figures["queue"]["gpu_hours"] + in_queues, 4)
-    return Report(
+    known = offline_policies.objects.actions(history.namespace)
+    totals = PeriodTotals(history, offline_policies, catalog, options, known)
+    if options.group_by and history.pods and not totals.groups.of:
+        raise InputError(why_no_groups(options.group_by, offline_policies.objects))
+    earlier, not_compared = _history_before(history) if options.compare else (None, None)
+    totals.read(lambda share: progress(share / 2 if earlier else share))
+    if earlier and (not_compared := _why_too_blank(totals, "this period")):
+        earlier = None
+    figures, queues = _with_queues(totals)
+    report = Report(
         **figures,
         namespace=history.namespace,
-        since=history.times[0] - history.step,
-        until=history.times[-1],
         step_seconds=history.step,
         currency=catalog.currency,
-        actions=actions,
-        periods=periods.written(),
-        namespaces=writer.namespaces(ledgers),
-        workloads=writer.workloads(ledgers),
+        # The operator's counters do not tell namespaces apart.
+        actions=read_actions(history.prometheus, history.since, history.until)
+        if totals.is_whole_cluster
+        else None,
+        periods=totals.periods.written(),
+        workloads=totals.writer.workloads(totals.ledgers, totals.groups.of),
         queues=queues,
         notes=[
-            *replay.notes,
-            *_notes(ledgers, meter, history.namespace),
+            *_history_notes(totals, offline_policies),
+            *_figure_notes(totals),
+            *_savings_notes(totals, known),
             *queue_notes(queues, history.knows_queue),
         ],
+        group_by=str(options.group_by) if options.group_by else None,
+        group=options.group,
+        savings_horizon_seconds=options.savings_horizon,
+        not_compared=not_compared,
+    )
+    if known.stored is not None:
+        report.actions_taken = [
+            it.written(
+                totals.groups.of.get(it.workload) if it.workload else None, catalog.has_prices
+            )
+            for it in sorted(totals.actions, key=lambda it: -it.record.time)
+        ]
+    if earlier:
+        known = known if _has_all_actions(known, earlier) else KnownActions(None)
+        try:
+            # At the same step: a longer one would find less waste, and so show a change.
+            totals = PeriodTotals(earlier, offline_policies, catalog, options, known)
+            totals.read(lambda share: progress((1 + share) / 2))
+            report.not_compared = _why_too_blank(totals, "the period before")
+            report.previous = None if report.not_compared else Previous(**_with_queues(totals)[0])
+        except (InputError, TelemetryError) as error:
+            # The cause may name another group's policy.
+            report.not_compared = _unreadable(None if options.group else error)
+    return report
+
+
+def _history_before(history: History) -> tuple[History | None, str | None]:
+    """Or else why there is none. Part of a week is no match for a whole one, since weekends
+    differ. This reads only which series there were."""
+    times = history.times
+    until, span = times[0] - times.step, len(times) * times.step
+    before = f"the {describe_duration(span)} before"
+    try:
+        earlier = History(
+            history.prometheus, max(until - span, 0), until, lambda _: times.step, history.namespace
+        )
+    except TelemetryError as error:
+        return None, _unreadable(error)
+    except GpuwardenError:
+        return None, f"Prometheus has no GPU samples from {before}. That may be past its retention."
+    if (found := earlier.until - earlier.since) < (1 - MOST_MISSING) * span:
+        return None, (
+            f"Prometheus has GPU samples for only {describe_duration(found)} of {before}. "
+            "The rest may be past its retention."
+        )
+    if earlier.step != history.step:
+        return None, f"GPUs were sampled less often in {before}, so the figures would not match."
+    return earlier, None
+
+
+def _why_too_blank(totals: PeriodTotals, period: str) -> str | None:
+    """A pod that came and went while nothing was scraped does not even count as unseen."""
+    times = totals.history.times
+    if totals.blank_seconds <= MOST_MISSING * len(times) * times.step:
+        return None
+    return (
+        f"Prometheus has no GPU samples for {describe_duration(totals.blank_seconds)} of {period}."
     )
 
 
-def _scheduler_queues(history: History) -> list[SchedulerQueue]:
-    return [
+def _unreadable(error: GpuwardenError | None) -> str:
+    return f"The period before could not be read{f': {error}' if error else ''}."
+
+
+def _has_all_actions(known: KnownActions, history: History) -> bool:
+    return known.kept_since <= history.since + MOST_MISSING * (history.until - history.since)
+
+
+def _with_queues(totals: PeriodTotals) -> tuple[Json, list[SchedulerQueue]]:
+    history, figures = totals.history, totals.figures()
+    if totals.options.group:  # a queue's series do not say whose jobs waited
+        return figures, []
+    queues = [
         SchedulerQueue(
             scheduler=wait.scheduler,
             name=wait.name,
-            job_hours=_hours(wait.job_seconds),
-            gpu_hours=None if wait.gpu_seconds is None else _hours(wait.gpu_seconds),
+            job_hours=hours(wait.job_seconds),
+            gpu_hours=None if wait.gpu_seconds is None else hours(wait.gpu_seconds),
         )
         for wait in queue_waits(history.prometheus, history.times, history.namespace)
     ]
+    if figures["queue"]:
+        in_queues = sum(queue.gpu_hours or 0 for queue in queues)
+        figures["queue"]["gpu_hours"] = round(figures["queue"]["gpu_hours"] + in_queues, 4)
+    return figures, queues
 
 
-def _notes(ledgers: dict[Workload, Ledger], meter: Meter, namespace: str | None) -> list[str]:
-    notes = price_notes(meter.catalog, meter.unpriced_in_pods if namespace else meter.unpriced)
+def _history_notes(totals: PeriodTotals, offline_policies: OfflinePolicies) -> Iterator[str]:
+    options = totals.options
+    if options.group_by:
+        yield from group_notes(options.group_by, totals.groups, options.group)
+    if not options.group:
+        yield from totals.replay.notes
+        return
+    # The replay's own notes count and name every group's workloads.
+    yield from totals.history.notes
+    if guessed := sum(workload.kind is None for workload in totals.ledgers):
+        yield f"{guessed} workload(s) were guessed from their pods' names."
+    if undecided := sum(map(offline_policies.is_undecided, totals.ledgers)):
+        yield (
+            f"{undecided} workload(s) are left out of every policy, since a label that a policy "
+            "selects by is not known for them."
+        )
+    if offline_policies.objects.problem:
+        yield "Some labels and owners could not be read from the cluster."
+
+
+def _figure_notes(totals: PeriodTotals) -> Iterator[str]:
+    meter = totals.meter
+    yield from price_notes(
+        meter.catalog, meter.unpriced if totals.is_whole_cluster else meter.unpriced_in_pods
+    )
     if wrong := [
         name
-        for name, ledger in ledgers.items()
+        for name, ledger in totals.ledgers.items()
         if ledger.gpu_seconds.useful > ledger.gpu_seconds.measured
     ]:
-        notes.append(
+        yield (
             f"The MFU of {len(wrong)} workload(s), such as {wrong[0]}, would pass 100% and is left "
             "out. Check spec.model, any --peak, and that each pod's counter counts only its own "
             "work."
         )
-    return notes
 
 
-def _hours(seconds: float) -> float:
-    return round(seconds / _HOUR, 4)
-
-
-class _Writer:
-    def __init__(self, catalog: Catalog, knows_queue: bool) -> None:
-        self._has_prices = catalog.has_prices
-        self._knows_queue = knows_queue
-
-    def namespaces(self, ledgers: dict[Workload, Ledger]) -> list[NamespaceFigures]:
-        grouped: dict[str, list[Ledger]] = defaultdict(list)
-        for workload, ledger in ledgers.items():
-            grouped[workload.namespace].append(ledger)
-        rows = [NamespaceFigures(name=name, **self.figures(own)) for name, own in grouped.items()]
-        return _most_wasteful_first(rows, ledgers.values())
-
-    def workloads(self, ledgers: dict[Workload, Ledger]) -> list[WorkloadFigures]:
-        rows = list(map(self._workload, ledgers, ledgers.values()))
-        return _most_wasteful_first(rows, ledgers.values())
-
-    def _workload(self, workload: Workload, ledger: Ledger) -> WorkloadFigures:
-        gpu_seconds = ledger.gpu_seconds.priced_as_seen()
-        return WorkloadFigures(
-            **self.figures([ledger]),
-            namespace=workload.namespace,
-            kind=workload.kind,
-            name=workload.name,
-            gpus=round(ledger.most_gpus, 3),
-            cause=ledger.cause,
-            unit=(ledger.unit or TOKENS) if gpu_seconds.counted_seconds else None,
-            units=gpu_seconds.units if gpu_seconds.counted_seconds else None,
-            units_per_gpu_hour=rounded(ratio(gpu_seconds.units * _HOUR, gpu_seconds.counted_time)),
-            units_per_cost=None
-            if gpu_seconds.unpriced
-            else rounded(ratio(gpu_seconds.units, gpu_seconds.counted_cost)),
+def _savings_notes(totals: PeriodTotals, known: KnownActions) -> Iterator[str]:
+    if known.problem:
+        yield known.problem
+    if not _has_all_actions(known, totals.history):
+        yield (
+            "The cluster keeps each GPUAction for 14 days, so the actions and savings from before "
+            f"{describe_time(known.kept_since)} are missing."
         )
-
-    def figures(self, ledgers: Collection[Ledger], unallocated: GpuSeconds = GpuSeconds()) -> Json:  # noqa: B008
-        gpu_seconds = total(
-            [unallocated, *(ledger.gpu_seconds.credible().priced_as_seen() for ledger in ledgers)]
+    if unseen := [it for it in totals.actions if it.should_save and not it.freed]:
+        yield (
+            f"{len(unseen)} action(s), such as that on {unseen[0].record.target} in "
+            f"{unseen[0].namespace}, count as saving nothing, since Prometheus does not show "
+            "their GPUs being freed."
         )
-        ratios = {name: share and round(share, 4) for name, share in gpu_seconds.ratios().items()}
-        waste = {verdict: sum(ledger.waste[verdict] for ledger in ledgers) for verdict in WASTE}
-        stages = ("paid", "unseen", "allocated", "busy", "measured")
-        # A pod that never started is its workload's waste, and must not count again here.
-        vacant = gpu_seconds.paid - gpu_seconds.unseen - gpu_seconds.allocated
-        vacant -= sum(ledger.unstarted_waste for ledger in ledgers)
-        queue = {
-            "gpu_hours": _hours(sum(ledger.queued_seconds for ledger in ledgers)),
-            "longest_seconds": max((ledger.longest_wait for ledger in ledgers), default=0),
-        }
-        return {
-            "utilization": ratios,
-            "activity": ratios,
-            "gpu_hours": {
-                **{stage: _hours(getattr(gpu_seconds, stage)) for stage in stages},
-                "useful": _hours(gpu_seconds.useful) if gpu_seconds.measured else None,
-                "wasted": _hours(sum(waste.values())),
-                "unallocated": _hours(max(vacant, 0.0)),
-            },
-            "waste": {verdict: _hours(seconds) for verdict, seconds in waste.items()},
-            "cost": _cost(gpu_seconds, ledgers, vacant) if self._has_prices else None,
-            "unpriced_gpu_hours": _hours(gpu_seconds.unpriced) if self._has_prices else None,
-            "queue": queue if self._knows_queue else None,
-        }
-
-
-def _cost(gpu_seconds: GpuSeconds, ledgers: Collection[Ledger], vacant: float) -> Json | None:
-    def known(money: float, seconds: float, unpriced: float) -> float | None:
-        """Less than a second is what rounding leaves."""
-        return None if unpriced >= 1 and seconds - unpriced < 1 else round(max(money, 0.0), 4)
-
-    if (paid := known(gpu_seconds.cost, gpu_seconds.paid, gpu_seconds.unpriced)) is None:
-        return None
-    vacant_cost = gpu_seconds.cost - gpu_seconds.unseen_cost - gpu_seconds.allocated_cost
-    vacant_unpriced = (
-        gpu_seconds.unpriced - gpu_seconds.unseen_unpriced - gpu_seconds.allocated_unpriced
-    )
-    return {
-        "paid": paid,
-        "unallocated": known(
-            vacant_cost - sum(ledger.unstarted_cost for ledger in ledgers),
-            vacant,
-            vacant_unpriced - sum(ledger.unstarted_unpriced for ledger in ledgers),
-        ),
-        "wasted": known(
-            sum(ledger.wasted_cost for ledger in ledgers),
-            sum(sum(ledger.waste.values()) for ledger in ledgers),
-            sum(ledger.wasted_unpriced for ledger in ledgers),
-        ),
-    }
-
-
-def _most_wasteful_first(rows: list[_Row], ledgers: Collection[Ledger]) -> list[_Row]:
-    """By cost only if all waste has one, or that without would rank as free."""
-    by_cost = not any(ledger.wasted_unpriced for ledger in ledgers)
-
-    def rank(row: _Row) -> tuple[float, float, float, str]:
-        money = row.cost.wasted if by_cost and row.cost else None
-        return -(money or 0), -row.gpu_hours.wasted, -row.gpu_hours.paid, row.name
-
-    return sorted(rows, key=rank)

@@ -3,10 +3,15 @@
 Ratios run from 0 to 1. None always means "not measured", never zero.
 """
 
+from enum import StrEnum
+
 from pydantic import Field
 
 from gpuwarden.api.model import Model, Timestamp
-from gpuwarden.api.terms import Verdict
+from gpuwarden.api.terms import Action, Outcome, Verdict
+
+SAVINGS_HORIZON = 86400
+"""The longest that an action counts as saving, since its owner might have noticed by then."""
 
 
 class Utilization(Model):
@@ -73,6 +78,45 @@ class SchedulerQueue(Model):
     gpu_hours: float | None
 
 
+class Savings(Model):
+    """The GPU time that actions freed, while their workloads would plausibly have kept it."""
+
+    actions: int
+    """Without those that a dry run skipped."""
+    gpu_hours: float
+    cost: float | None
+    """Of the GPUs that have a price. None without prices, or if none of them has one."""
+    unpriced_gpu_hours: float | None
+    reused_gpu_hours: float
+    """The part of `gpu_hours` in which another workload held those same GPUs."""
+
+
+class SavingsEnd(StrEnum):
+    RESTORED = "Restored"
+    DELETED = "Deleted"
+    HORIZON = "Horizon"
+    PERIOD_END = "PeriodEnd"
+
+
+class TakenAction(Model):
+    time: Timestamp
+    namespace: str
+    kind: str
+    name: str
+    group: str | None
+    action: Action
+    verdict: Verdict
+    policy: str | None
+    outcome: Outcome
+    """As it stands now, which may be after the period."""
+    message: str | None
+    gpus: int
+    savings: Savings
+    counted_until: Timestamp | None
+    ended_by: SavingsEnd | None
+    """Why its savings end at `counted_until`. Both are None if it saved nothing."""
+
+
 class Figures(Model):
     utilization: Utilization
     activity: Activity
@@ -85,10 +129,17 @@ class Figures(Model):
     """The part of `gpu_hours.paid` that `cost` leaves out. None without prices."""
     queue: Queue | None
     """None without kube-state-metrics."""
+    savings: Savings | None = None
+    """None where the GPUActions cannot be read."""
 
 
 class NamespaceFigures(Figures):
     name: str
+
+
+class GroupFigures(Figures):
+    name: str | None
+    """The value of the label. None for the workloads that lack it."""
 
 
 class WorkloadFigures(Figures):
@@ -96,6 +147,7 @@ class WorkloadFigures(Figures):
     kind: str | None
     """None where the workload was guessed from its pods' names."""
     name: str
+    group: str | None = None
     gpus: float
     """The most that it held at once."""
     cause: str | None
@@ -132,6 +184,15 @@ class Actions(Model):
     """`restores` over `restorable`."""
 
 
+class Previous(Figures):
+    """The period of the same length just before the report's, judged by the same rules."""
+
+    since: Timestamp
+    until: Timestamp
+    namespaces: list[NamespaceFigures]
+    groups: list[GroupFigures]
+
+
 class Report(Figures):
     namespace: str | None = None
     """The only one that it covers. It then has no free GPUs and no `actions`."""
@@ -150,3 +211,33 @@ class Report(Figures):
     """Those in which a job waited, longest first."""
     notes: list[str]
     """What had to be guessed, and what could not be seen."""
+    group_by: str | None = None
+    group: str | None = None
+    """The only one that it covers, with the same effect as `namespace`."""
+    groups: list[GroupFigures] = Field(default_factory=list)
+    savings_horizon_seconds: int = SAVINGS_HORIZON
+    actions_taken: list[TakenAction] | None = None
+    """Newest first. None where the GPUActions cannot be read."""
+    previous: Previous | None = None
+    not_compared: str | None = None
+    """Why there is no `previous`, unless none was asked for."""
+
+    @property
+    def group_label(self) -> str:
+        return (self.group_by or "").rpartition(":")[2]
+
+    @property
+    def scope(self) -> str:
+        """As in "team speech in namespace ml". Empty for the whole cluster."""
+        parts = (
+            self.group and f"{self.group_label} {self.group}",
+            self.namespace and f"namespace {self.namespace}",
+        )
+        return " in ".join(filter(None, parts))
+
+    def earlier(self, row: NamespaceFigures | GroupFigures) -> Figures | None:
+        """The same namespace or group in the period before."""
+        if self.previous is None:
+            return None
+        rows = self.previous.groups if isinstance(row, GroupFigures) else self.previous.namespaces
+        return next((other for other in rows if other.name == row.name), None)

@@ -1,13 +1,17 @@
-"""The labels and owners that Prometheus lacks: from the policy file, else from the cluster."""
+"""The labels, owners and actions that Prometheus lacks: from the policy file, else the cluster."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from gpuwarden.api.action import KEPT_FOR, ActionRecord
 from gpuwarden.api.model import Json, Model, describe_problems
+from gpuwarden.cache.actions import StoredAction, read_actions
+from gpuwarden.clock import SYSTEM_CLOCK
 from gpuwarden.errors import InputError
 from gpuwarden.kube.client import ApiError, KubeApi
-from gpuwarden.kube.resources import NAMESPACES, REPLICA_SETS
+from gpuwarden.kube.resources import ACTIONS, NAMESPACES, REPLICA_SETS
 from gpuwarden.telemetry.history.kube_state import NO_OWNER, Owner
 from gpuwarden.workloads.kinds import KINDS
 
@@ -28,6 +32,14 @@ class Metadata(Model):
         return next(owners, NO_OWNER)
 
 
+class KnownActions(NamedTuple):
+    stored: list[StoredAction] | None
+    """None where there is nothing to read them from."""
+    kept_since: float = 0
+    """Those from before this time have been deleted."""
+    problem: str | None = None
+
+
 def describe_cluster(api: KubeApi) -> str:
     return f"kubeconfig context {api.context}" if api.context else "this pod's cluster"
 
@@ -42,6 +54,8 @@ class KnownObjects:
         self._api = api
         self._is_reachable = True
         self._listed: dict[tuple[str, str], dict[str, Json]] = {}
+        documents = list(documents)
+        self._actions = [it for it in documents if it.get("kind") == ACTIONS.kind]
         self._written = {
             (
                 str(document["kind"]),
@@ -63,6 +77,20 @@ class KnownObjects:
             return None if metadata is None else Metadata.model_validate(metadata)
         except ValidationError as error:
             raise InputError(f"--policy: {kind} {name}: {describe_problems(error)}") from None
+
+    def actions(self, namespace: str | None) -> KnownActions:
+        if self._actions:
+            written = map(_written_action, self._actions)
+            return KnownActions([it for it in written if namespace in (None, it.namespace)])
+        if self._api is None or not self._is_reachable:
+            return KnownActions(None)
+        try:
+            stored = list(read_actions(self._api, namespace))
+        except ApiError as error:
+            cause = "it has no GPUAction CRD" if error.status == 404 else str(error)
+            source = describe_cluster(self._api)
+            return KnownActions(None, problem=f"No savings can be read from {source}: {cause}.")
+        return KnownActions(stored, SYSTEM_CLOCK.now() - KEPT_FOR)
 
     def notes(self) -> list[str]:
         if self._api is None or not self.has_asked_cluster:
@@ -95,3 +123,21 @@ class KnownObjects:
                 if error.status != 404:
                     self.problem = self.problem or str(error)
                 self._is_reachable = error.status not in (0, 401)
+
+
+class _Place(Model):
+    namespace: str
+    name: str
+
+
+class _WrittenAction(Model):
+    metadata: _Place
+    spec: ActionRecord
+
+
+def _written_action(document: Json) -> StoredAction:
+    try:
+        action = _WrittenAction.model_validate(document)
+    except ValidationError as error:
+        raise InputError(f"--policy: a {ACTIONS.kind}: {describe_problems(error)}") from None
+    return StoredAction(action.metadata.namespace, action.metadata.name, action.spec)

@@ -9,6 +9,7 @@ from gpuwarden.judge.findings import Spells
 from gpuwarden.judge.gpu import GpuTrack
 from gpuwarden.judge.judgement import Judgement
 from gpuwarden.judge.timeline import Timeline
+from gpuwarden.report.savings import FollowedAction
 from gpuwarden.usage.gpu_seconds import GpuSeconds
 from gpuwarden.usage.meter import activities, is_measured
 
@@ -31,6 +32,7 @@ class Ledger:
         """The time in each that has no price."""
         self._unstarted: dict[GpuTrack, list[float]] = {}
         """The steps in which each GPU was not allocated, until a spell claims them."""
+        self.actions: list[FollowedAction] = []
         self.cause: str | None = None
         self.unit: str | None = None
         self._spells = Spells()

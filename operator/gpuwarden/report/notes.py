@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from gpuwarden.report.document import Actions, SchedulerQueue
+from gpuwarden.api.terms import Action
+from gpuwarden.api.times import describe_duration, format_duration
+from gpuwarden.report.backtest_document import PastFinding
+from gpuwarden.report.document import Actions, Report, SchedulerQueue
 from gpuwarden.usage.catalog import Catalog
 
 
@@ -31,6 +34,39 @@ def queue_notes(queues: Sequence[SchedulerQueue], has_queue_time: bool) -> list[
             "many GPUs were asked for. Queue time leaves that out."
         )
     return notes
+
+
+def describe_horizon(seconds: int) -> str:
+    return "24h" if seconds == 86400 else format_duration(seconds)
+
+
+def savings_rule(horizon: int) -> str:
+    return (
+        "An action saves GPU time from when its GPUs were freed until the workload was restored or "
+        f"deleted, or the period ended. It counts for at most {describe_horizon(horizon)}, since "
+        "the owner might have noticed by then."
+    )
+
+
+def why_no_trend(report: Report) -> str:
+    if report.previous:
+        return "No GPU time was seen in one of the two periods."
+    return report.not_compared or "The period before was not read, because of --no-compare."
+
+
+def describe_outcome(finding: PastFinding) -> str:
+    if finding.acted_at and finding.back_to_work_at:
+        later = describe_duration(finding.back_to_work_at - finding.acted_at)
+        return f"{finding.action}, but it went back to work {later} later"
+    if finding.acted_at:
+        return finding.action
+    if finding.held:
+        return f"a warning; {finding.action} held by {finding.held}"
+    if finding.action is Action.ANNOTATE:
+        return "a warning"
+    if finding.until:
+        return "a warning; it ended in the notice"
+    return f"a warning; {finding.action} to come"
 
 
 def describe_restores(actions: Actions) -> str:

@@ -156,6 +156,14 @@ class OfflinePolicies:
             self._own(workload) or self._governing(workload)
         )
 
+    def policy_name(self, workload: Workload) -> str | None:
+        """None for one that only a GPUWorkload covers."""
+        policy = self._governing(workload)
+        return policy.name if policy else None
+
+    def is_undecided(self, workload: Workload) -> bool:
+        return workload in self._undecided
+
     def rules_for(self, workload: Workload) -> Rules:
         fields = self._own(workload) or RuleFields()
         if workload in self._undecided:

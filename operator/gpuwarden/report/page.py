@@ -1,4 +1,4 @@
-"""A report as one HTML page, with no script and nothing to fetch."""
+"""A report or a backtest as one HTML page, with no script and nothing to fetch."""
 
 from base64 import b64encode
 from datetime import UTC, datetime
@@ -9,9 +9,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gpuwarden.api.terms import WASTE
 from gpuwarden.api.times import format_duration
+from gpuwarden.report.backtest_document import Backtest
 from gpuwarden.report.charts import fleet_chart, stack, waste_chart
 from gpuwarden.report.document import Report
-from gpuwarden.report.notes import describe_restores
+from gpuwarden.report.notes import (
+    describe_horizon,
+    describe_outcome,
+    describe_restores,
+    savings_rule,
+    why_no_trend,
+)
+from gpuwarden.report.trend import find_trend, waste_share
 
 _ABSENT = "\N{EN DASH}"
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
@@ -20,6 +28,37 @@ _FEW_HOURS = 3
 
 
 def render_page(report: Report) -> str:
+    return _render(
+        "page.html",
+        report,
+        in_minutes=0 < report.gpu_hours.paid < _FEW_HOURS,
+        subject="GPU report",
+        report=report,
+        in_money=bool(report.cost and report.cost.wasted and not report.unpriced_gpu_hours),
+        verdicts=WASTE,
+        waste_chart=waste_chart(report),
+        fleet_chart=fleet_chart(report),
+        describe_restores=describe_restores,
+        find_trend=find_trend,
+        savings_rule=savings_rule,
+        waste_share=waste_share,
+        why_no_trend=why_no_trend,
+    )
+
+
+def render_backtest_page(backtest: Backtest) -> str:
+    return _render(
+        "backtest.html",
+        backtest,
+        in_minutes=backtest.until - backtest.since < 3600,
+        subject="GPU policy backtest",
+        backtest=backtest,
+        priced=any(run.cost_saved is not None for run in backtest.runs),
+        describe_outcome=describe_outcome,
+    )
+
+
+def _render(template: str, period: Report | Backtest, in_minutes: bool, **values: object) -> str:
     pages = Environment(
         loader=PackageLoader("gpuwarden.report"),
         autoescape=True,
@@ -27,32 +66,23 @@ def render_page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    in_minutes = 0 < report.gpu_hours.paid < _FEW_HOURS
     pages.filters |= {
         "number": _number,
         "brief": _brief,
         "percent": _percent,
         "share": lambda part, whole: _percent(part / whole if whole else None),
         "gpu_time": lambda hours: _number(hours * 60 if in_minutes else hours),
-        "money": partial(_money, currency=report.currency),
+        "money": partial(_money, currency=period.currency),
+        "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
         "duration": _duration,
-        "moment": partial(_moment, seconds=report.until - report.since < 3600),
+        "hours_or_days": describe_horizon,
+        "moment": partial(_moment, seconds=period.until - period.since < 3600),
     }
-    pages.globals |= {
-        "report": report,
-        "unit": "GPU-minutes" if in_minutes else "GPU-hours",
-        "absent": _ABSENT,
-        "verdicts": WASTE,
-        "stack": stack,
-        "describe_restores": describe_restores,
-    }
+    unit = "GPU-minutes" if in_minutes else "GPU-hours"
+    pages.globals |= {"period": period, "unit": unit, "absent": _ABSENT, "stack": stack, **values}
     style = pages.get_template("page.css").render()
-    return pages.get_template("page.html").render(
-        style=style,
-        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
-        waste_chart=waste_chart(report),
-        fleet_chart=fleet_chart(report),
-    )
+    style_hash = b64encode(sha256(style.encode()).digest()).decode()
+    return pages.get_template(template).render(style=style, style_hash=style_hash)
 
 
 def _number(value: float) -> str:

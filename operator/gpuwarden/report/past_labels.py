@@ -1,4 +1,4 @@
-"""Gathers the labels that policies select by, and keeps "absent" apart from "not known"."""
+"""Gathers the labels to select and group by, and keeps "absent" apart from "not known"."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -7,6 +7,7 @@ from typing import TypeVar
 from gpuwarden.report.grouping import Workload
 from gpuwarden.report.known_objects import KnownObjects, Metadata
 from gpuwarden.telemetry.history.kube_state import KubeState
+from gpuwarden.telemetry.history.series_index import PodName
 from gpuwarden.workloads.kinds import KINDS
 
 KnownLabels = Mapping[str, str | None]
@@ -44,6 +45,12 @@ def workload_labels(
                 name, {}
             )
     return found
+
+
+def pod_labels(
+    pods: Collection[PodName], keys: Collection[str], kube_state: KubeState
+) -> dict[PodName, KnownLabels]:
+    return _from_prometheus(kube_state.labels("Pod", pods), keys)
 
 
 def _object_of(workload: Workload, objects: KnownObjects) -> Metadata | None:
