@@ -69,7 +69,9 @@ class PeriodTotals:
             for workload in gone:
                 ledgers[workload].leave()
             for workload, active in present.items():
-                gpu_seconds = meter.allocated(active.timeline.pods.values(), active.timeline.rules)
+                gpu_seconds = meter.allocated(
+                    active.timeline.all_pods.values(), active.timeline.rules
+                )
                 all_gpu_seconds.append(gpu_seconds)
                 if waste := ledgers[workload].observe(active.timeline, active.pods, gpu_seconds):
                     self.periods.add_waste(at, waste)
