@@ -152,9 +152,17 @@ class OfflinePolicies:
         return f"Give --context or --kubeconfig to read it from the cluster, or {objects}"
 
     def covers(self, workload: Workload) -> bool:
-        return workload not in self._undecided and bool(
-            self._own(workload) or self._governing(workload)
-        )
+        if workload.is_reservation or workload in self._undecided:
+            return False
+        return bool(self._own(workload) or self._governing(workload))
+
+    def policy_name(self, workload: Workload) -> str | None:
+        """None for one that only a GPUWorkload covers."""
+        policy = self._governing(workload)
+        return policy.name if policy else None
+
+    def is_undecided(self, workload: Workload) -> bool:
+        return workload in self._undecided
 
     def rules_for(self, workload: Workload) -> Rules:
         fields = self._own(workload) or RuleFields()
