@@ -74,7 +74,9 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Has gpuwarden watch one workload, and says what to do if it wastes GPUs.
+        description: A GPUWorkload tells gpuwarden to watch one workload, and what to do if it wastes
+          GPUs. Its status holds the verdict. gpuwarden creates one for each workload that a GPUPolicy
+          matches.
         properties:
           apiVersion:
             type: string
@@ -83,7 +85,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: What to watch, and the rules.
+            description: The workload to watch, and its own rules. A rule field that is not set here comes
+              from the workload's annotations, then from its GPUPolicy, and then from the defaults.
             properties:
               startupGrace:
                 maxLength: 32
@@ -91,22 +94,25 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h, d)'
                   rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                description: 'No action comes sooner than this after a pod gets its GPUs. Built-in: 15m.'
+                description: How long a pod may take to start after it gets its GPUs. gpuwarden takes
+                  no action in that time. The default is 15m.
               notice:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h, d)'
                   rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                description: 'The time between the warning and the action. Built-in: 10m.'
+                description: How long gpuwarden waits between warning the workload's owner and acting.
+                  The default is 10m.
               allowDataLoss:
                 type: boolean
-                description: 'Needed to stop a bare pod or an Interactive workload. Built-in: false.'
+                description: Whether gpuwarden may stop a bare pod, or stop or shrink an Interactive workload
+                  such as a notebook. Doing so loses what is in its memory. The default is false.
               allowRedeploy:
                 type: boolean
-                description: 'Needed to shrink or resize an InferenceService. KServe replaces all of its
-                  pods when the undo record is written, unless it is configured to ignore that annotation.
-                  Built-in: false.'
+                description: Whether gpuwarden may shrink a KServe InferenceService or raise its CPU limit.
+                  Either writes an annotation, which makes KServe replace all of the pods unless it is
+                  configured to ignore that annotation. The default is false.
               idle:
                 properties:
                   after:
@@ -117,32 +123,35 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'How long every GPU must be quiet. Built-in: 30m.'
+                    description: How long all of the workload's GPUs must do nothing before it is Idle.
+                      The default is 30m.
                   action:
                     enum:
                     - Ignore
                     - Annotate
                     - Reclaim
                     type: string
-                    description: 'What to do about it. Built-in: Annotate.'
+                    description: What to do with an Idle workload. Ignore sends no warning, Annotate only
+                      warns, and Reclaim warns and then stops the workload. The default is Annotate.
                   when:
                     enum:
                     - Always
                     - OnDemand
                     type: string
-                    description: 'OnDemand reclaims only if a waiting pod would then fit. Built-in: Always,
-                      or OnDemand for an Interactive workload.'
+                    description: When to reclaim an Idle workload. Always does so as soon as its notice
+                      ends. OnDemand waits until a pending pod or a queued job could start in its place.
+                      The default is Always, or OnDemand for an Interactive workload.
                   allowScaleToZero:
                     type: boolean
-                    description: 'Whether Reclaim may take a Serving workload''s last replica, which nothing
-                      would wake. Built-in: true for an action in a GPUWorkload or an annotation, false
-                      for a policy''s.'
+                    description: Whether Reclaim may remove the last replica of a Serving workload. gpuwarden
+                      cannot wake a server that has none. The default is true if the action is set in
+                      a GPUWorkload or an annotation, and false if it comes from a policy.
                   restoreOnLoad:
                     type: boolean
-                    description: 'Whether a Serving workload that was shrunk for this gets its replicas
-                      back when requests queue or its remaining GPUs become busy. Built-in: true.'
+                    description: Whether a Serving workload that was shrunk for being Idle gets its replicas
+                      back when requests queue up or its remaining GPUs become busy. The default is true.
                 type: object
-                description: The rule for a workload whose GPUs are all quiet.
+                description: The rule for an Idle workload, which is one whose GPUs all do nothing.
               deadlocked:
                 properties:
                   after:
@@ -153,7 +162,9 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'How long GPUs must spin with none working. Built-in: 20m.'
+                    description: How long the workload's GPUs must read busy without doing any work before
+                      it is Deadlocked. Keep it longer than the job's longest checkpoint. The default
+                      is 20m.
                   action:
                     enum:
                     - Ignore
@@ -161,11 +172,14 @@ spec:
                     - Restart
                     - Reclaim
                     type: string
-                    description: 'What to do about it. Built-in: Annotate.'
+                    description: What to do with a Deadlocked workload. Ignore sends no warning, and Annotate
+                      only warns. After a warning, Restart replaces its pods, and Reclaim stops it. The
+                      default is Annotate.
                   maxRestarts:
                     minimum: 0
                     type: integer
-                    description: 'After this many restarts the next deadlock is reclaimed. Built-in: 3.'
+                    description: How many times gpuwarden restarts a Deadlocked workload. At the next
+                      deadlock it reclaims the workload instead. The default is 3.
                   afterConfirmed:
                     maxLength: 32
                     type: string
@@ -174,9 +188,9 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'A shorter wait to use in place of `after` when the probe''s inspection
-                      finds every pod hung. It applies only where an administrator has set probe.inspect.enabled.
-                      Built-in: 3m.'
+                    description: A shorter wait that replaces `deadlocked.after` when the node probes
+                      find the processes of every pod hung. It applies only if an administrator has set
+                      the Helm value probe.inspect.enabled. The default is 3m.
                   afterProgressStops:
                     maxLength: 32
                     type: string
@@ -185,18 +199,19 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'A shorter wait to use in place of `after` when the progress counter
-                      has stopped and the pods'' disk and network are quiet. Do not set it if checkpoints
-                      go to NFS, Lustre or other storage that the kubelet''s metrics do not show. Absent:
-                      a counter never shortens the wait.'
+                    description: A shorter wait that replaces `deadlocked.after` when the workload's progress
+                      counter has stopped and its pods' disk and network are quiet. Do not set it if checkpoints
+                      go to NFS, Lustre or other storage that the kubelet's metrics do not show. By default
+                      a counter never shortens the wait.
                   allowSingleGPU:
                     type: boolean
-                    description: 'Whether to act on a workload with one GPU when nothing but that GPU
-                      shows a deadlock. A small simulation that fits in the GPU''s cache can read the
-                      same. Built-in: false, so such a workload is stopped only if its progress counter
-                      has stopped or requests are waiting.'
+                    description: Whether to act on a workload with one GPU when only that GPU's readings
+                      show a deadlock. A healthy simulation that fits in the GPU's cache can read the
+                      same. The default is false, so such a workload is stopped only if its progress counter
+                      has stopped or requests are waiting.
                 type: object
-                description: The rule for a workload whose GPUs read busy and do no work.
+                description: The rule for a Deadlocked workload, which is one whose GPUs read busy but
+                  do no work.
               starved:
                 properties:
                   after:
@@ -207,18 +222,20 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'How long the GPUs must mostly wait between bursts of work. Built-in:
-                      15m.'
+                    description: How long the workload's GPUs must spend most of their time waiting, between
+                      bursts of work, before it is Starved. The default is 15m.
                   action:
                     enum:
                     - Ignore
                     - Annotate
                     - Rescale
                     type: string
-                    description: 'Rescale doubles the pods'' CPU in place, when CPU is the cause. Built-in:
-                      Annotate.'
+                    description: What to do with a Starved workload. Ignore sends no warning, and Annotate
+                      only warns. Rescale doubles its pods' CPU limit in place, if a lack of CPU is the
+                      cause. The default is Annotate.
                 type: object
-                description: The rule for a workload whose GPUs wait for input.
+                description: The rule for a Starved workload, which is one whose GPUs spend most of their
+                  time waiting for input.
               oversized:
                 properties:
                   after:
@@ -229,62 +246,70 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'How long some GPUs must be quiet while others work. Built-in: 1h.'
+                    description: How long some of the workload's GPUs must do nothing, while others work,
+                      before it is Oversized. The default is 1h.
                   action:
                     enum:
                     - Ignore
                     - Annotate
                     - Rescale
                     type: string
-                    description: 'Rescale drops the idle replicas. Built-in: Annotate.'
+                    description: What to do with an Oversized workload. Ignore sends no warning, Annotate
+                      only warns, and Rescale removes the idle replicas. The default is Annotate.
                   minReplicas:
                     minimum: 1
                     type: integer
-                    description: 'Rescale leaves at least this many. Built-in: 1.'
+                    description: The fewest replicas that Rescale leaves an Oversized workload. The default
+                      is 1.
                   restoreOnLoad:
                     type: boolean
-                    description: 'Whether a Serving workload that was shrunk for this gets its replicas
-                      back when requests queue or its remaining GPUs become busy. Built-in: true.'
+                    description: Whether a Serving workload that was shrunk for being Oversized gets its
+                      replicas back when requests queue up or its remaining GPUs become busy. The default
+                      is true.
                 type: object
-                description: The rule for a workload that uses only some of its GPUs.
+                description: The rule for an Oversized workload, which is one that uses only some of its
+                  GPUs.
               progress:
                 properties:
                   metric:
                     maxLength: 200
                     pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                     type: string
-                    description: The name of a Prometheus series that the pods with GPUs export, and that
-                      moves while they make progress. A name, never PromQL. vLLM, SGLang and TGI need
-                      no setting.
+                    description: The name of a Prometheus metric that the workload's pods export, and
+                      that changes while they make progress, such as train_tokens_total. It must be a
+                      name, not a PromQL query. vLLM, SGLang, TGI and gpuwarden-client need no setting.
                   unit:
                     enum:
                     - Tokens
                     - Samples
                     - Steps
                     type: string
-                    description: 'What the metric counts. Absent: tokens.'
+                    description: What `progress.metric` counts. The default is Tokens.
                   queueMetric:
                     maxLength: 200
                     pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                     type: string
-                    description: The name of a gauge of the requests that wait, for a Serving workload.
+                    description: The name of a Prometheus gauge that counts the requests waiting at a
+                      Serving workload. vLLM, SGLang and TGI need no setting.
                 type: object
-                description: The workload's own metrics. A moving one overrules Idle and Deadlocked.
+                description: The workload's own Prometheus metrics. While its progress counter moves,
+                  the workload is never Idle or Deadlocked.
               model:
                 properties:
                   parameters:
                     maximum: 1000000000000000
                     minimum: 1
                     type: integer
-                    description: 'N, the parameters that a token passes through: for a mixture of experts,
-                      the active ones.'
+                    description: The number of model parameters that a token passes through. For a mixture
+                      of experts, count only the active ones. Set either this or `flopsPerUnit`.
                   mode:
                     enum:
                     - Training
                     - Inference
                     type: string
-                    description: 'A token takes 6N FLOPs in Training and 2N in Inference. Absent: by the
-                      workload''s class.'
+                    description: Whether the model is being trained or served. A token costs 6 FLOPs for
+                      each parameter in Training, and 2 in Inference. The default is Inference for a Serving
+                      workload, and Training for any other.
                   precision:
                     enum:
                     - fp64
@@ -296,38 +321,44 @@ spec:
                     - fp4
                     - int8
                     type: string
-                    description: 'That of the matrix products, which selects the GPU''s peak. Absent:
-                      bf16, else fp16.'
+                    description: The number format of the model's matrix products. It selects the GPU's
+                      peak FLOP/s, which MFU is measured against. The default is bf16, or fp16 on a GPU
+                      with no bf16 figure.
                   layers:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
-                    description: L. With the next three, attention adds 12LHQT FLOPs a token in Training.
+                    description: The number of transformer layers in the model. To count the FLOPs of
+                      attention in training, set it together with `heads`, `headDimension` and `sequenceLength`.
                   heads:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
-                    description: H, the attention heads of a layer.
+                    description: The number of attention heads in each layer. Set it together with `layers`,
+                      `headDimension` and `sequenceLength`.
                   headDimension:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
-                    description: Q.
+                    description: The size of one attention head, such as 128. Set it together with `layers`,
+                      `heads` and `sequenceLength`.
                   sequenceLength:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
-                    description: T.
+                    description: The number of tokens in one training sequence. Set it together with `layers`,
+                      `heads` and `headDimension`.
                   flopsPerUnit:
                     minimum: 1
                     type: number
                     x-kubernetes-validations:
                     - message: must be at most 1e30
                       rule: self <= 1e30
-                    description: The FLOPs of one token, sample or step, in place of `parameters`.
+                    description: The FLOPs that one token, sample or step of `progress.metric` costs.
+                      Set either this or `parameters`. A counter of samples or steps needs this one.
                 type: object
-                description: What one unit of `progress` costs, for MFU. A workload's replaces its policy's
-                  whole.
+                description: The size of the model, from which gpuwarden works out MFU (model FLOPs utilization).
+                  If a GPUWorkload sets it, the whole of the policy's `model` is ignored.
                 x-kubernetes-validations:
                 - message: give either parameters or flopsPerUnit
                   rule: has(self.parameters) != has(self.flopsPerUnit)
@@ -340,21 +371,25 @@ spec:
                 - Serving
                 - Interactive
                 type: string
-                description: 'What sort of workload it is. Built-in: by its kind.'
+                description: 'The class of the workload, which decides what pauses are normal for it and
+                  what a stop would cost. By default it follows from the kind: a Job is Batch, a Deployment
+                  is Serving and a Notebook is Interactive.'
               targetRef:
                 properties:
                   apiVersion:
-                    description: The target's API version, such as batch/v1.
+                    description: The API version of the workload to watch, such as batch/v1.
                     maxLength: 253
                     minLength: 1
                     type: string
                   kind:
-                    description: Job, Deployment, StatefulSet, Pod, or another top owner of GPU pods.
+                    description: 'The kind of the workload to watch: Job, Deployment, StatefulSet, Pod,
+                      or another top owner of GPU pods.'
                     maxLength: 63
                     pattern: ^[A-Za-z][A-Za-z0-9]*$
                     type: string
                   name:
-                    description: The target's name, in this namespace.
+                    description: The name of the workload to watch. It must be in the same namespace as
+                      this GPUWorkload.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
@@ -363,13 +398,15 @@ spec:
                 - kind
                 - name
                 type: object
-                description: 'The workload to watch: the top owner of the GPU pods. Required and immutable.'
+                description: The workload to watch, which is the top owner of the GPU pods, such as a
+                  Job. It is required, and cannot be changed.
                 x-kubernetes-validations:
                 - message: targetRef cannot change; create another GPUWorkload instead
                   rule: self == oldSelf
             type: object
           status:
-            description: What the operator reports.
+            description: The workload's verdict, the evidence for it, and what gpuwarden has done about
+              it.
             properties:
               verdict:
                 enum: &id003
@@ -385,17 +422,18 @@ spec:
                 - Scheduled
                 - Unknown
                 type: string
-                description: What the workload is doing with its GPUs.
+                description: What the workload is doing with its GPUs. Idle, Deadlocked, Starved and Oversized
+                  are waste, and only those lead to a warning or an action.
               reason:
-                description: Why, in one word.
+                description: The cause of the verdict as one CamelCase word, such as NoActivity or CPUThrottled.
                 type: string
               message:
-                description: Why, and what happens next.
+                description: Why the workload has its verdict, and what happens next.
                 type: string
               since:
                 format: date-time
                 type: string
-                description: When the behaviour behind the verdict began.
+                description: When the behaviour that led to the verdict began.
               phase:
                 enum:
                 - Watching
@@ -406,37 +444,42 @@ spec:
                 - Rescaled
                 - Snoozed
                 type: string
-                description: What gpuwarden is doing about it.
+                description: What gpuwarden is doing about the verdict. Watching means that nothing is
+                  planned, Warned that the owner has been told, Held that something blocks the action,
+                  and Acting that the action is under way. Reclaimed and Rescaled mean that a change is
+                  in force, and Snoozed that the owner has asked for time.
               target:
                 type: string
-                description: The target, as KIND/NAME.
+                description: The workload that is watched, as KIND/NAME, such as Job/train.
               targetUID:
                 type: string
-                description: The target's UID. A new one resets this status.
+                description: The UID of the watched workload. If the workload is deleted and created again,
+                  this status starts afresh.
               gpus:
-                description: How many GPUs the target's pods hold.
+                description: The number of GPUs that the workload's pods hold.
                 type: integer
               evidence:
                 properties:
                   at:
-                    description: When the readings were taken.
+                    description: When the GPU readings were taken.
                     format: date-time
                     type: string
                   gpus:
-                    description: Up to 16 GPUs, suspects first.
+                    description: The readings of up to 16 GPUs. GPUs that the verdict points at come first.
                     items:
                       properties:
                         pod:
-                          description: The pod that holds the GPU.
+                          description: The name of the pod that holds the GPU.
                           type: string
                         node:
                           type: string
-                          description: The pod's node.
+                          description: The name of the node that the GPU is in.
                         rank:
                           type: integer
-                          description: The pod's rank, completion index or ordinal.
+                          description: 'The pod''s number within its workload: its rank, completion index
+                            or ordinal.'
                         gpu:
-                          description: The GPU's index on its node; INDEX/INSTANCE for a MIG slice.
+                          description: The GPU's index on its node, or INDEX/INSTANCE for a MIG slice.
                           type: string
                         state:
                           enum:
@@ -445,23 +488,25 @@ spec:
                           - quiet
                           - unseen
                           type: string
-                          description: What the reading shows.
+                          description: What the GPU was doing. A spinning GPU reads busy but moves no
+                            memory, a quiet one runs nothing, and an unseen one has no usable metrics.
                         suspect:
-                          description: 'Whether the verdict points at this GPU: an odd rank, or an unused
-                            GPU.'
+                          description: True if the verdict points at this GPU, for example because it
+                            is unused or behaves unlike the other ranks.
                           type: boolean
                         utilPercent:
                           type: number
-                          description: The share of time with a kernel running.
+                          description: The percentage of time in which the GPU ran a kernel.
                         memoryActivityPercent:
                           type: number
-                          description: The share of time with memory being read or written.
+                          description: The percentage of time in which the GPU's memory was being read
+                            or written.
                         memoryUsedMiB:
                           type: number
-                          description: Memory held.
+                          description: The GPU memory in use, in MiB.
                         powerWatts:
                           type: number
-                          description: Power drawn.
+                          description: The power that the GPU drew, in watts.
                       required:
                       - pod
                       - gpu
@@ -472,12 +517,11 @@ spec:
                 - at
                 - gpus
                 type: object
-                description: The readings when the verdict or its reason last changed.
+                description: The GPU readings from when the verdict or its reason last changed.
               usage:
                 properties:
                   window:
-                    description: The time that these figures cover. Each ratio runs from 0 to 1, and is
-                      absent where it was not measured.
+                    description: The length of time that the usage figures cover.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -485,69 +529,80 @@ spec:
                         d)'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                   gpus:
-                    description: The GPUs held, on average. A MIG slice or a share counts as its part
-                      of one.
+                    description: The average number of GPUs that the workload held. A MIG slice or a share
+                      of a GPU counts as a fraction.
                     type: number
                   unseen:
-                    description: The share of that GPU time with no usable metrics. It is in none of the
-                      ratios below.
+                    description: The share of the workload's GPU time that had no usable metrics, from
+                      0 to 1. That time is left out of the other ratios.
                     type: number
                   allocation:
                     type: number
-                    description: The share in which its containers were running.
+                    description: The share of the workload's GPU time in which its containers were running,
+                      from 0 to 1.
                   kernel:
                     type: number
-                    description: 'The share in which a kernel was running: nvidia-smi''s utilization.'
+                    description: The share of the workload's GPU time in which a kernel was running, from
+                      0 to 1. This is the utilization that nvidia-smi shows.
                   mfu:
                     type: number
-                    description: Model FLOP/s over the GPUs' dense peak.
+                    description: 'Model FLOPs utilization: the FLOP/s that went into the model, divided
+                      by the GPUs'' dense peak, from 0 to 1.'
                   mfuMissing:
                     type: string
-                    description: Why there is no MFU.
+                    description: Why gpuwarden cannot work out the workload's MFU.
                   ofu:
                     type: number
-                    description: 'An estimate of efficiency that needs nothing of the job: tensor activity,
-                      times the SM clock over the clock behind the GPU''s rated peak. It is not MFU, since
-                      recomputation raises it.'
+                    description: An estimate of the GPUs' efficiency that needs nothing from the job,
+                      from 0 to 1. It is tensor activity multiplied by the ratio of the SM clock to the
+                      GPU's rated clock. It is not MFU, because recomputation raises it.
                   sm:
                     type: number
-                    description: The share of streaming multiprocessors with work.
+                    description: The average share of the GPUs' streaming multiprocessors that had work,
+                      from 0 to 1.
                   tensor:
                     type: number
-                    description: The activity of the tensor cores. It is not MFU.
+                    description: The share of cycles in which the GPUs' tensor cores were active, from
+                      0 to 1. It is not MFU.
                   memoryBandwidth:
                     type: number
-                    description: The share of cycles in which memory was read or written.
+                    description: The share of cycles in which the GPUs' memory was read or written, from
+                      0 to 1.
                   peakMemory:
                     type: number
-                    description: The fullest that any GPU's memory was.
+                    description: The largest share of its memory that any one GPU used, from 0 to 1.
                   unit:
                     type: string
-                    description: What the progress counter counts.
+                    description: What the workload's progress counter counts, such as Tokens.
                   unitsPerSecond:
                     type: number
-                    description: Its rate, over all pods.
+                    description: The tokens, samples or steps that all of the workload's pods together
+                      complete in a second.
                   unitsPerGpuHour:
                     type: number
-                    description: The same, for each GPU-hour.
+                    description: The tokens, samples or steps that the workload completes in one GPU-hour.
                   bestUnitsPerGpuHour:
                     type: number
-                    description: The highest that this has been for two windows running.
+                    description: The highest `unitsPerGpuHour` that the workload has kept up for two usage
+                      windows in a row.
                   unitsPerCost:
                     type: number
-                    description: The same, for each unit of `currency`.
+                    description: The tokens, samples or steps that the workload completes for one unit
+                      of `currency`.
                   costPerHour:
                     type: number
-                    description: The price of the GPUs held, where the administrator has set prices.
+                    description: What the workload's GPUs cost in an hour. It is present only if an administrator
+                      has set prices.
                   currency:
                     type: string
-                    description: That of the prices.
+                    description: The currency of `costPerHour` and `unitsPerCost`, such as USD.
                 required:
                 - window
                 - gpus
                 - unseen
                 type: object
-                description: How well it uses its GPUs. Refreshed every 20 sweeps.
+                description: How well the workload uses its GPUs. It is refreshed every 20 sweeps, which
+                  is 10 minutes by default. A figure that was not measured is absent.
               advice:
                 items:
                   properties:
@@ -569,24 +624,25 @@ spec:
                       - Throttled
                       - SharesBusyGPU
                       type: string
-                      description: What was noticed. Advice never leads to an action.
+                      description: The name of the inefficiency that gpuwarden noticed. Advice never leads
+                        to an action.
                     message:
-                      description: The figures, and what to try.
+                      description: The figures behind the advice, and what to try.
                       type: string
                   required:
                   - name
                   - message
                   type: object
                 type: array
-                description: What might make it faster or cheaper.
+                description: Suggestions that might make the workload faster or cheaper.
               timeline:
                 properties:
                   end:
-                    description: The time of the last column.
+                    description: The time of the timeline's last column.
                     format: date-time
                     type: string
                   column:
-                    description: The time that each column spans.
+                    description: The length of time that each column of the timeline covers.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -594,18 +650,20 @@ spec:
                         d)'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                   utilPercent:
-                    description: The GPUs' average in each column, oldest first, between blanks. `-` is
-                      unseen.
+                    description: The GPUs' average utilization in each column, in percent. Values are
+                      separated by spaces, oldest first, and `-` means no data.
                     type: string
                   powerWatts:
-                    description: The same, for power.
+                    description: The GPUs' average power in each column, in watts. Values are separated
+                      by spaces, oldest first, and `-` means no data.
                     type: string
                   memoryActivityPercent:
-                    description: The same, for memory activity.
+                    description: The GPUs' average memory activity in each column, in percent. Values
+                      are separated by spaces, oldest first, and `-` means no data.
                     type: string
                   verdicts:
-                    description: 'A character for each column: the initial of a verdict of waste, `?`
-                      for Unknown, else `.`.'
+                    description: 'The verdict in each column, as one character: I for Idle, D for Deadlocked,
+                      S for Starved, O for Oversized, `?` for Unknown and `.` for any other.'
                     type: string
                 required:
                 - end
@@ -615,12 +673,13 @@ spec:
                 - memoryActivityPercent
                 - verdicts
                 type: object
-                description: Its recent past, as `gpuwarden explain` draws it.
+                description: The workload's recent readings and verdicts, in up to 60 columns. `gpuwarden
+                  explain` draws them.
               nodes:
                 items:
                   properties:
                     name:
-                      description: The node.
+                      description: The name of the node.
                       type: string
                     health:
                       enum: &id001
@@ -629,15 +688,16 @@ spec:
                       - Unknown
                       - Pending
                       type: string
-                      description: What its probe says. Unknown when the probe has stopped reporting.
+                      description: The health of the node's GPUs, as its probe reports it. It is Unknown
+                        if the probe has stopped reporting.
                     reason:
-                      description: Why, in one word.
+                      description: The cause of the node's health, as one CamelCase word.
                       type: string
                     message:
-                      description: What the probe found.
+                      description: What the probe found when it checked the node's GPUs.
                       type: string
                     tainted:
-                      description: Whether gpuwarden has tainted it.
+                      description: True if gpuwarden has tainted the node to keep new pods off it.
                       type: boolean
                   required:
                   - name
@@ -647,26 +707,29 @@ spec:
                   - tainted
                   type: object
                 type: array
-                description: Up to 16 of its nodes that have a probe, the worst first.
+                description: The GPU health of up to 16 of the workload's nodes, with the worst first.
+                  Only nodes that run the probe are listed.
               nodeCheck:
                 properties:
                   requestedAt:
-                    description: When the probes on the suspects' nodes were asked.
+                    description: When the operator asked the probes on the suspect GPUs' nodes for a check.
                     format: date-time
                     type: string
                   result:
                     enum: *id001
                     type: string
-                    description: Their answer. Failed if any of the workload's nodes has failed.
+                    description: The result of the node check. It is Failed if any of the workload's nodes
+                      has failed, and Pending until the probes answer.
                   message:
-                    description: Their answer, in a sentence.
+                    description: The result of the node check, as a sentence.
                     type: string
                 required:
                 - requestedAt
                 - result
                 - message
                 type: object
-                description: The check of its nodes that the latest Deadlocked verdict asked for.
+                description: The check of the workload's nodes that gpuwarden asked for at the latest
+                  Deadlocked verdict. It tells a bad job from a bad GPU.
               diagnosis:
                 properties:
                   state:
@@ -675,48 +738,52 @@ spec:
                     - hung
                     - unknown
                     type: string
-                    description: Progressing if any pod is, hung if every pod is, and otherwise unknown.
+                    description: The state of the workload's processes. It is progressing if any pod makes
+                      progress, hung if every pod is hung, and otherwise unknown.
                   message:
-                    description: What the ranks are doing, or why that is not known.
+                    description: What the workload's ranks are doing, or why that is not known.
                     type: string
                   suspects:
-                    description: Up to 8 of the ranks that the others wait for.
+                    description: Up to 8 of the ranks that the other ranks are waiting for.
                     items:
                       properties:
                         pod:
-                          description: The pod that the rank runs in.
+                          description: The name of the pod in which the suspect rank runs.
                           type: string
                         rank:
                           type: integer
-                          description: The rank, where its environment gives one.
+                          description: The number of the suspect rank, if its environment variables give
+                            one.
                         file:
                           type: string
-                          description: The file of its innermost frame in the user's own code.
+                          description: The file of the job's own code in which the suspect rank waits.
                         line:
                           type: integer
-                          description: The line in that file.
+                          description: The number of the line at which the suspect rank waits.
                         function:
                           type: string
-                          description: The function that the line is in.
+                          description: The name of the function in which the suspect rank waits.
                       required:
                       - pod
                       type: object
                     type: array
                   groups:
-                    description: Up to 8 groups of ranks that stand in one place, the smallest first.
+                    description: Up to 8 groups of ranks that are at the same place in the code, with
+                      the smallest group first.
                     items:
                       properties:
                         count:
-                          description: How many ranks stand in this place.
+                          description: The number of ranks in this group.
                           type: integer
                         ranks:
                           type: string
-                          description: Those ranks, as in 0-1,3-63. The middle of a long list is left
-                            out.
+                          description: The ranks in this group, such as 0-1,3-63. The middle of a long
+                            list is left out.
                         state:
                           enum: *id002
                           type: string
-                          description: What they were seen to do.
+                          description: Whether the ranks in this group are progressing or hung, or unknown
+                            if the probes cannot tell.
                         wait:
                           enum:
                           - collective
@@ -727,40 +794,42 @@ spec:
                           - sleep
                           - storage
                           type: string
-                          description: The kind of wait that they stand in.
+                          description: The kind of wait in which the ranks in this group are blocked.
                         call:
                           type: string
-                          description: The library call that they wait in.
+                          description: The library call in which the ranks in this group wait, such as
+                            all_reduce.
                         file:
                           type: string
-                          description: The file of their innermost frame in the user's own code.
+                          description: The file of the job's own code that the ranks in this group are
+                            in.
                         line:
                           type: integer
-                          description: The line in that file.
+                          description: The number of the line that the ranks in this group are at.
                         function:
                           type: string
-                          description: The function that the line is in.
+                          description: The name of the function that the ranks in this group are in.
                       required:
                       - count
                       - state
                       type: object
                     type: array
                   hotspots:
-                    description: Up to 5 lines where the host's time goes, for a Starved workload or on
-                      request.
+                    description: Up to 5 lines of code that use the most CPU time. They are measured for
+                      a Starved workload, and when you run `gpuwarden diagnose`.
                     items:
                       properties:
                         file:
-                          description: The source file.
+                          description: The path of the Python source file.
                           type: string
                         line:
-                          description: The line in that file.
+                          description: The line number in the source file.
                           type: integer
                         function:
-                          description: The function that the line is in.
+                          description: The name of the function that contains the line.
                           type: string
                         share:
-                          description: The share of the host's computing time that was spent there, from
+                          description: The share of the job's CPU time that was spent on this line, from
                             0 to 1.
                           type: number
                       required:
@@ -774,28 +843,30 @@ spec:
                 - state
                 - message
                 type: object
-                description: What the probes see inside its pods, while they look. It is kept after a
-                  stop.
+                description: What the node probes see in the workload's processes while they inspect them.
+                  It is kept after the workload is stopped.
               inspectionEnabled:
                 type: boolean
-                description: True if the operator can ask the probes to look inside its pods.
+                description: True if the operator can ask the node probes to inspect the workload's processes.
               policy:
                 type: string
-                description: The GPUPolicy that it takes its rules from.
+                description: The name of the GPUPolicy that gives the workload its rules.
               rules:
-                description: The rules in force, and where each came from.
+                description: The rules that are in force for the workload, and where each value came from.
                 items:
                   properties:
                     field:
-                      description: The field's path under spec.
+                      description: The path of the rule field under `spec`, such as idle.after.
                       type: string
                     value:
-                      description: Its value.
+                      description: The value of the rule field that is in force.
                       type: string
                     source:
-                      description: Workload, GPUWorkload/NAME (that of its CronJob), Annotation, Annotation/CronJob/NAME,
-                        GPUPolicy/NAME, Limit/NAME (a policy's limits overruled it), InvalidAnnotation
-                        (it protects the workload until an annotation is corrected) or BuiltIn.
+                      description: Where the value came from. The owner's sources are Workload (this GPUWorkload),
+                        GPUWorkload/NAME (that of its CronJob), Annotation and Annotation/CronJob/NAME.
+                        The others are GPUPolicy/NAME, Limit/NAME (that policy's limits overruled the
+                        owner), InvalidAnnotation (a value that protects the workload until an annotation
+                        is corrected) and BuiltIn (the default).
                       type: string
                   required:
                   - field
@@ -806,11 +877,11 @@ spec:
               lastWorkedAt:
                 format: date-time
                 type: string
-                description: When it had last worked, as of its latest Idle or Deadlocked verdict.
+                description: When the workload last worked before its latest Idle or Deadlocked verdict.
               warnedAt:
                 format: date-time
                 type: string
-                description: When the warning for this spell went out.
+                description: When the owner was warned about the present verdict.
               pendingAction:
                 properties:
                   action:
@@ -821,75 +892,79 @@ spec:
                     - Rescale
                     - Restart
                     type: string
-                    description: What will be done, unless the workload goes back to work or is snoozed.
+                    description: The action that gpuwarden will take, unless the workload goes back to
+                      work or is snoozed.
                   notBefore:
-                    description: The earliest time for it.
+                    description: The earliest time at which gpuwarden will take the action.
                     format: date-time
                     type: string
                 required:
                 - action
                 - notBefore
                 type: object
-                description: The action that the warning announced.
+                description: The action that the warning announced, and when it is due.
               notice:
                 properties:
                   verdict:
                     enum: *id003
                     type: string
-                    description: The verdict that the warning gave.
+                    description: The verdict that the owner was warned about.
                   action:
                     enum: *id004
                     type: string
-                    description: The action that it announced. Annotate if there is none, or if it has
-                      been withdrawn.
+                    description: The action that the warning announced. It is Annotate if the warning
+                      announced none, or if the action has been withdrawn.
                   deliveredAt:
-                    description: When the warning was delivered.
+                    description: When the warning was delivered. The notice period starts then.
                     format: date-time
                     type: string
                   notBefore:
                     format: date-time
                     type: string
-                    description: The earliest time for the action.
+                    description: The earliest time at which gpuwarden will take the announced action.
                   dryRun:
-                    description: Whether it was given in a dry run. Such a notice does not count once
-                      the dry run ends.
+                    description: True if the warning was given in a dry run. Such a warning does not count
+                      once the dry run ends.
                     type: boolean
                   suspendedAt:
                     format: date-time
                     type: string
-                    description: Since when Prometheus could not be read, or a passing hold has applied.
-                      After five minutes of that, the action needs a new warning.
+                    description: When the notice period was suspended, because Prometheus could not be
+                      read or a temporary hold applied. After five minutes of suspension, the action needs
+                      a new warning.
                 required:
                 - verdict
                 - action
                 - deliveredAt
                 type: object
-                description: The warning for this spell. Unlike `warnedAt` and `pendingAction`, it is
-                  kept while Prometheus cannot be read.
+                description: The operator's record of the warning about the present verdict. Unlike `warnedAt`
+                  and `pendingAction`, it is kept while Prometheus cannot be read.
               hold:
                 properties:
                   reason:
-                    description: What holds the action, in one word.
+                    description: Why the action is held back, as one CamelCase word, such as PodDisruptionBudget
+                      or Paused.
                     type: string
                   message:
-                    description: What holds it, and what would lift that.
+                    description: Why the action is held back, and what would let it go ahead.
                     type: string
                 required:
                 - reason
                 - message
                 type: object
-                description: Why the phase is Held.
+                description: What keeps the action from going ahead. It is present while the phase is
+                  Held.
               reported:
                 items:
                   type: string
                 type: array
-                description: The holds and other lasting problems that an Event has reported, so that
-                  none is repeated.
+                description: The holds and other lasting problems that an Event has already reported.
+                  The operator keeps this list so that it reports each only once.
               snoozeRequest:
                 properties:
                   duration:
-                    description: The value of a snooze annotation that gives a duration in place of a
-                      time.
+                    description: The duration that the annotation gpuwarden.io/snooze-until gives, such
+                      as 4h.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -897,14 +972,16 @@ spec:
                         d)'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                   seenAt:
-                    description: When gpuwarden first saw that value. The duration counts from then.
+                    description: When gpuwarden first saw that duration in the snooze annotation. The
+                      snooze counts from this time.
                     format: date-time
                     type: string
                 required:
                 - duration
                 - seenAt
                 type: object
-                description: Present while the snooze annotation gives a duration.
+                description: The operator's record of a snooze annotation that gives a duration, such
+                  as 4h, instead of a time.
               snoozedSince:
                 format: date-time
                 type: string
@@ -915,9 +992,11 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h, d)'
                   rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                description: The length of its earlier snoozes together.
+                description: The total length of the workload's earlier snoozes. It counts towards a policy's
+                  `limits.maxSnooze`.
               restarts:
-                description: Restarts since the workload was created or last restored.
+                description: How many times gpuwarden has restarted the workload since it was created
+                  or last restored.
                 type: integer
               longestPause:
                 maxLength: 32
@@ -925,39 +1004,46 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h, d)'
                   rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                description: The longest pause that it has come back from, once that lengthens a clock.
+                description: The longest time without work after which the workload has worked again or
+                  been restored. gpuwarden waits at least twice this long before it calls the workload
+                  Idle or Deadlocked. It is present only once it lengthens a wait.
               clocks:
                 properties:
                   at:
-                    description: The time of the latest samples that are summed up here.
+                    description: The time of the latest samples that the timers have counted.
                     format: date-time
                     type: string
                   pods:
-                    description: A digest of the pods and the progress metrics that were read. If a new
-                      operator finds others, it cannot rule out recent work, and starts the timers again.
+                    description: A hash of the pods and progress metrics that the timers cover. If a restarted
+                      operator finds different ones, it cannot rule out recent work, so it starts the
+                      timers from zero.
                     type: string
                   generation:
-                    description: The target's generation, which shows whether it was scaled in the meantime.
+                    description: The `metadata.generation` of the target. It tells a restarted operator
+                      whether the target was scaled in the meantime.
                     type: integer
                   workedAt:
                     format: date-time
                     type: string
-                    description: When any of its pods last worked, including pods that have gone since.
+                    description: When any of the workload's pods last worked, including pods that have
+                      since gone.
                   progressedAt:
                     format: date-time
                     type: string
-                    description: When its progress counter last moved.
+                    description: When the workload's progress counter last moved.
                   counterSeenAt:
                     format: date-time
                     type: string
-                    description: When that counter was last seen.
+                    description: When the workload's progress counter was last found in Prometheus.
                   longestPauseSeconds:
-                    description: The longest pause that it has come back from.
+                    description: The longest time without work after which the workload has worked again,
+                      in seconds.
                     type: integer
                   longestUnexplainedSeconds:
                     type: integer
-                    description: The longest part of such a pause in which nothing showed that it made
-                      progress.
+                    description: The longest time with no sign of progress of any kind after which the
+                      workload has worked again, in seconds. Inspection waits twice this long before it
+                      calls the workload hung.
                   pause:
                     properties:
                       since:
@@ -965,19 +1051,21 @@ spec:
                         format: date-time
                         type: string
                       seconds:
-                        description: How much of the time since then was seen.
+                        description: The seconds that the timer has counted. Time with no usable metrics
+                          is left out.
                         type: integer
                       busySeconds:
-                        description: How much of that the pods' CPU, disk or network was busy.
+                        description: How many of the timer's seconds the pods' CPU, disk or network was
+                          busy for.
                         type: integer
                       secondsSinceBusy:
                         type: integer
-                        description: How long they have been quiet since.
+                        description: The seconds since the pods' CPU, disk or network was last busy.
                     required: &id005
                     - since
                     - seconds
                     type: object
-                    description: The timer that runs while no GPU works.
+                    description: The timer that runs while none of the workload's GPUs works.
                   idle:
                     properties:
                       since:
@@ -985,17 +1073,20 @@ spec:
                         format: date-time
                         type: string
                       seconds:
-                        description: How much of the time since then was seen.
+                        description: The seconds that the timer has counted. Time with no usable metrics
+                          is left out.
                         type: integer
                       busySeconds:
-                        description: How much of that the pods' CPU, disk or network was busy.
+                        description: How many of the timer's seconds the pods' CPU, disk or network was
+                          busy for.
                         type: integer
                       secondsSinceBusy:
                         type: integer
-                        description: How long they have been quiet since.
+                        description: The seconds since the pods' CPU, disk or network was last busy.
                     required: *id005
                     type: object
-                    description: The timer that leads to Idle.
+                    description: The timer that runs while all GPUs do nothing. It leads to the verdict
+                      Idle.
                   stall:
                     properties:
                       since:
@@ -1003,17 +1094,20 @@ spec:
                         format: date-time
                         type: string
                       seconds:
-                        description: How much of the time since then was seen.
+                        description: The seconds that the timer has counted. Time with no usable metrics
+                          is left out.
                         type: integer
                       busySeconds:
-                        description: How much of that the pods' CPU, disk or network was busy.
+                        description: How many of the timer's seconds the pods' CPU, disk or network was
+                          busy for.
                         type: integer
                       secondsSinceBusy:
                         type: integer
-                        description: How long they have been quiet since.
+                        description: The seconds since the pods' CPU, disk or network was last busy.
                     required: *id005
                     type: object
-                    description: The timer that leads to Deadlocked.
+                    description: The timer that runs while GPUs read busy and none works. It leads to
+                      the verdict Deadlocked.
                   nearlyIdle:
                     properties:
                       since:
@@ -1021,58 +1115,64 @@ spec:
                         format: date-time
                         type: string
                       seconds:
-                        description: How much of the time since then was seen.
+                        description: The seconds that the timer has counted. Time with no usable metrics
+                          is left out.
                         type: integer
                       busySeconds:
-                        description: How much of that the pods' CPU, disk or network was busy.
+                        description: How many of the timer's seconds the pods' CPU, disk or network was
+                          busy for.
                         type: integer
                       secondsSinceBusy:
                         type: integer
-                        description: How long they have been quiet since.
+                        description: The seconds since the pods' CPU, disk or network was last busy.
                     required: *id005
                     type: object
-                    description: The timer that leads to the reason NearlyIdle. Its busy time is that
-                      of the kernels.
+                    description: The timer that runs while kernels run for 1% of the time or less. It
+                      leads to the verdict Idle with the reason NearlyIdle. Its `busySeconds` is the time
+                      in which kernels ran.
                   unusedSince:
                     format: date-time
                     type: string
-                    description: Since when one of its GPUs has been unused while others work.
+                    description: When one of the workload's GPUs began to go unused while others worked.
+                      It leads to the verdict Oversized.
                 required:
                 - at
                 - pods
                 - generation
                 type: object
-                description: The state of its timers, from which a restarted operator carries on. Refreshed
-                  with `usage`.
+                description: The state of the timers that lead to verdicts, from which a restarted operator
+                  carries on. It is refreshed together with `usage`.
               validUntil:
                 format: date-time
                 type: string
-                description: While the workload holds GPUs, a running operator writes this status again
-                  before then.
+                description: While the workload holds GPUs, a running operator rewrites this status before
+                  this time. If the time has passed, the status is out of date.
               history:
-                description: The last 10 actions, oldest first.
+                description: The last 10 actions that gpuwarden took on the workload, oldest first.
                 items:
                   properties:
                     at:
-                      description: When the action was taken.
+                      description: When gpuwarden took the action.
                       format: date-time
                       type: string
                     action:
                       enum: *id004
                       type: string
-                      description: What was done.
+                      description: The action that was taken. Reclaim stops the workload, Rescale removes
+                        idle pods or raises its CPU limit, and Restart replaces its pods.
                     verdict:
                       enum: *id003
                       type: string
-                      description: The verdict behind it.
+                      description: The verdict that led to the action.
                     reason:
                       type: string
-                      description: The verdict's reason.
+                      description: The cause of the verdict that led to the action, such as NoActivity.
                     policy:
                       type: string
-                      description: The policy that the workload took its rules from.
+                      description: The name of the GPUPolicy that gave the workload its rules.
                     message:
-                      description: The change that was made.
+                      description: The change that gpuwarden made to the workload, such as the field that
+                        it set.
                       type: string
                     outcome:
                       enum:
@@ -1084,8 +1184,10 @@ spec:
                       - Expired
                       - DryRun
                       type: string
-                      description: 'How it stands. Reverted: a GitOps tool undid it. Expired: the pods
-                        that were given more CPU have gone.'
+                      description: How the action stands. Stuck means that the pods did not go or come
+                        back in time. Restored means that the action was undone, and Reverted that a GitOps
+                        tool undid it. Expired means that the pods that got more CPU have gone, and DryRun
+                        that nothing was changed.
                     pause:
                       maxLength: 32
                       type: string
@@ -1093,43 +1195,46 @@ spec:
                       - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h,
                           d)'
                         rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                      description: How long the workload had done no work.
+                      description: How long the workload had done no work when the action was taken.
                     gpus:
-                      description: How many GPUs the action set out to free.
+                      description: The number of GPUs that the action set out to free. It is 0 for a Restart
+                        or a higher CPU limit, because the workload keeps its GPUs.
                       type: integer
                     podsLeft:
                       type: integer
-                      description: How many GPU pods remain once it is complete.
+                      description: The number of GPU pods that remain once the action is complete.
                     gpusFreed:
-                      description: How many GPUs it has freed. Zero until the pods are gone.
+                      description: The number of GPUs that the action has freed. It is 0 until the pods
+                        have gone.
                       type: integer
                     completedAt:
                       format: date-time
                       type: string
-                      description: When it was seen to be complete.
+                      description: When the operator saw that the action was complete.
                     restoredAt:
                       format: date-time
                       type: string
-                      description: When it was seen to be undone.
+                      description: When the operator saw that the action had been undone.
                     restoredOnLoad:
                       type: boolean
-                      description: Whether gpuwarden undid it, because the server's load had come back.
+                      description: True if gpuwarden undid the action by itself, because the server's
+                        load had come back.
                     wasBusy:
                       type: boolean
-                      description: Whether the replicas that stayed were busy already. Then only a queue
-                        counts as load.
+                      description: True if the replicas that stayed were already busy when the server
+                        was shrunk. In that case only waiting requests bring the other replicas back.
                     resumedAt:
                       format: date-time
                       type: string
-                      description: When the stop of a Restart was lifted. The Restart is complete once
-                        its pods are back.
+                      description: When a Restart started the workload again. The Restart is complete
+                        once the pods are back.
                     evidence:
                       type: string
-                      description: The ConfigMap that has the readings and log tails from before the latest
-                        stop.
+                      description: The name of the ConfigMap that holds the GPU readings and the ends
+                        of the logs from before the latest stop.
                     evidenceMissing:
                       type: string
-                      description: Why that ConfigMap could not be written.
+                      description: Why the ConfigMap with the evidence could not be written.
                   required:
                   - at
                   - action
@@ -1140,32 +1245,34 @@ spec:
                 maxItems: 10
                 type: array
               conditions:
-                description: Standard Kubernetes conditions.
+                description: The workload's conditions. TargetResolved says whether the target was found,
+                  and TelemetryAvailable whether its GPUs can be seen. Stalled says whether they read
+                  busy while none works, and RulesApplied whether the owner's rules are used as written.
                 items:
                   properties:
                     type:
-                      description: TargetResolved, TelemetryAvailable, Stalled or RulesApplied; on a policy,
-                        Valid.
+                      description: The name of the condition. A GPUWorkload has TargetResolved, TelemetryAvailable,
+                        Stalled and RulesApplied. A GPUPolicy has Valid.
                       type: string
                     status:
-                      description: Whether the condition holds.
+                      description: Whether the condition is True, False or Unknown.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: The cause of the condition's status, as one CamelCase word.
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: The cause of the condition's status, as a sentence.
                       type: string
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: When the condition's status last changed.
                       format: date-time
                       type: string
                     observedGeneration:
-                      description: The generation of the object that it speaks of.
+                      description: The `metadata.generation` of the object when the condition was set.
                       type: integer
                   required:
                   - type

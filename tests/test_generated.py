@@ -1,10 +1,11 @@
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuwarden.api.crd import crd_files, policy_schema, workload_schema
+from gpuwarden.api.crd import all_crds, crd_files
 from gpuwarden.api.reference import field_reference
 from gpuwarden.api.times import format_duration, parse_duration
 from gpuwarden.sandbox.behaviors import BEHAVIORS
@@ -26,14 +27,15 @@ def test_every_sandbox_behavior_is_documented():
     assert [name for name in BEHAVIORS if f"`{name}`" not in page] == []
 
 
-@pytest.mark.parametrize("schema", [workload_schema(), policy_schema()])
-def test_every_field_has_a_description(schema):
+@pytest.mark.parametrize("crd", all_crds(), ids=lambda crd: crd["spec"]["names"]["kind"])
+def test_every_field_is_described_in_a_sentence(crd):
     def undescribed(schema, path):
         for name, field in schema.get("items", schema).get("properties", {}).items():
-            if not field.get("description"):
+            if not re.fullmatch(r"[A-Z]\S*( \S+){3,}\.", field.get("description", "")):
                 yield f"{path}.{name}"
             yield from undescribed(field, f"{path}.{name}")
 
+    schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     assert list(undescribed(schema, "")) == [".apiVersion", ".kind", ".metadata"]
 
 

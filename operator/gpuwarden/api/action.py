@@ -17,49 +17,56 @@ KEPT_MESSAGE = 512
 
 class LogTail(Model):
     container: str
-    """The pod and container, as POD_CONTAINER."""
+    """The pod and container that the log came from, as POD_CONTAINER."""
     text: str
-    """The last 2 KiB of its log."""
+    """The last 2 KiB of the container's log."""
 
 
 class ActionEvidence(Model):
     message: str
-    """What was seen."""
+    """The finding that led to the action, as a sentence."""
     gpus: list[GpuEvidence] = Field(default=[])
-    """The latest readings of up to four GPUs, suspects first."""
+    """The last readings of up to four GPUs. GPUs that the verdict points at come first."""
     logs: list[LogTail] = Field(default=[])
-    """Up to two logs, suspects first."""
+    """The ends of up to two containers' logs. Suspect pods come first."""
 
 
 class ActionRecord(Model):
     time: Timestamp
-    """When the action was taken."""
+    """When gpuwarden took the action."""
     target: str
-    """The workload that it was taken on, as in Job/train."""
+    """The workload that the action was taken on, as KIND/NAME, such as Job/train."""
     target_uid: str = Field(alias="targetUID")
-    """That workload's UID."""
+    """The UID of the workload that the action was taken on."""
     action: Action
-    """What was done."""
+    """The action that was taken. Reclaim stops the workload, Rescale removes idle pods or raises
+    its CPU limit, and Restart replaces its pods."""
     verdict: Verdict
-    """The verdict behind it."""
+    """The verdict that led to the action."""
     reason: str | None = None
-    """The verdict's reason."""
+    """The cause of the verdict that led to the action, such as NoActivity."""
     change: str
-    """The change that was made."""
+    """The change that gpuwarden made to the workload, such as the field that it set."""
     gpus: int = 0
-    """How many GPUs it set out to free."""
+    """The number of GPUs that the action set out to free. It is 0 for a Restart or a higher CPU
+    limit, because the workload keeps its GPUs."""
     policy: str | None = None
-    """The policy that the workload took its rules from."""
+    """The name of the GPUPolicy that gave the workload its rules."""
     outcome: Outcome
-    """How it stands, as in a GPUWorkload's history."""
+    """How the action stands. Stuck means that the pods did not go or come back in time. Restored
+    means that the action was undone, and Reverted that a GitOps tool undid it. Expired means that
+    the pods that got more CPU have gone, and DryRun that nothing was changed."""
     completed_at: Timestamp | None = None
-    """When it was seen to be complete. Its GPUs count as freed from then."""
+    """When the operator saw that the action was complete. The GPUs count as freed from this
+    time."""
     restored_at: Timestamp | None = None
-    """When it was seen to be undone."""
+    """When the operator saw that the action had been undone."""
     ended_at: Timestamp | None = None
-    """When the workload, or its undo record, was seen to have gone."""
+    """When the operator saw that the workload, or the record of how to undo the action, had been
+    deleted."""
     evidence: ActionEvidence | None = None
-    """An excerpt of the evidence. The rest is deleted with the workload."""
+    """An excerpt of the readings and logs from before the action. The full evidence is in a
+    ConfigMap that is deleted with the workload."""
 
     @property
     def is_open(self) -> bool:

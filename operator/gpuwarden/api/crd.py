@@ -65,9 +65,14 @@ _INSPECTION_COLUMNS = [
 
 def workload_schema() -> Json:
     schema = _resource_schema(
-        "Has gpuwarden watch one workload, and says what to do if it wastes GPUs.",
+        "A GPUWorkload tells gpuwarden to watch one workload, and what to do if it wastes "
+        "GPUs. Its status holds the verdict. gpuwarden creates one for each workload that a "
+        "GPUPolicy matches.",
         WorkloadSpec,
         WorkloadStatus,
+        "The workload to watch, and its own rules. A rule field that is not set here comes from "
+        "the workload's annotations, then from its GPUPolicy, and then from the defaults.",
+        "The workload's verdict, the evidence for it, and what gpuwarden has done about it.",
     )
     # `required` would pre-empt the rule below, and its message does not say what to write.
     del schema["properties"]["spec"]["required"]
@@ -80,30 +85,44 @@ def workload_schema() -> Json:
 
 def policy_schema() -> Json:
     return _resource_schema(
-        "Has gpuwarden watch every matching GPU workload, and gives their rules and limits.",
+        "A GPUPolicy tells gpuwarden to watch every GPU workload that it matches. It gives "
+        "those workloads their rules, and can limit what their owners may change.",
         PolicySpec,
         PolicyStatus,
+        "The workloads that the policy covers, the rules that it gives them, and the limits on "
+        "what their owners may change.",
+        "Whether the policy is valid, and how many workloads take their rules from it.",
     )
 
 
 def pause_schema() -> Json:
-    description = "Holds gpuwarden's actions in one namespace, or in all."
-    return _resource_schema(description, PauseSpec, None, "Where, and for how long.")
+    return _resource_schema(
+        "A GPUPause keeps gpuwarden from taking any action in one namespace, or in all. "
+        "`gpuwarden pause` creates one.",
+        PauseSpec,
+        None,
+        "Where actions are paused, for how long, and why.",
+    )
 
 
 def action_schema() -> Json:
-    description = "Records one action of gpuwarden's for 14 days. Only the operator writes it."
-    return _resource_schema(description, ActionRecord, None, "What was done, and how it stands.")
+    return _resource_schema(
+        "A GPUAction records one action that gpuwarden took. Only the operator writes it, and it "
+        "is kept for 14 days. `gpuwarden history` lists these records.",
+        ActionRecord,
+        None,
+        "What gpuwarden did to which workload, why, and how the action stands.",
+    )
 
 
 def inspection_schema() -> Json:
     return _resource_schema(
-        "Has the probe look inside one pod. Only the operator writes its spec, and only the probe "
-        "on the pod's node its status.",
+        "A GPUInspection asks the node probe to inspect the processes of one pod. Only the "
+        "operator writes its spec, and only the probe on the pod's node writes its status.",
         InspectionSpec,
         InspectionStatus,
-        "What to look at.",
-        "What the probe saw.",
+        "The pod that the probe is asked to inspect.",
+        "What the probe saw in the pod's processes.",
     )
 
 
@@ -160,8 +179,8 @@ def _resource_schema(
     description: str,
     spec: type[Model],
     status: type[Model] | None,
-    about_spec: str = "What to watch, and the rules.",
-    about_status: str = "What the operator reports.",
+    about_spec: str,
+    about_status: str = "",
 ) -> Json:
     reported = status and {"description": about_status, **_schema_of(status)}
     return {

@@ -24,11 +24,11 @@ class ProcessState(StrEnum):
 
 class Frame(Model):
     file: str
-    """The source file."""
+    """The path of the Python source file."""
     line: int
-    """The line in that file."""
+    """The line number in the source file."""
     function: str
-    """The function that the line is in."""
+    """The name of the function that contains the line."""
 
     def __str__(self) -> str:
         return f"{self.function}, {self.file.rpartition('/')[2]}:{self.line}"
@@ -36,64 +36,70 @@ class Frame(Model):
 
 class Hotspot(Frame):
     share: float
-    """The share of the host's computing time that was spent there, from 0 to 1."""
+    """The share of the job's CPU time that was spent on this line, from 0 to 1."""
 
 
 class StackGroup(Model):
     pids: list[int]
-    """The processes that have this stack, by their IDs on the node."""
+    """The IDs, on the node, of the processes that have this stack."""
     ranks: list[int] = Field(default=[])
-    """Their ranks, where the environment gives them."""
+    """The ranks of the processes in this group, if their environment variables give them."""
     state: ProcessState
-    """What those processes were seen to do."""
+    """Whether the processes in this group are progressing or hung, or unknown if the probe cannot
+    tell."""
     wait: Wait | None = None
-    """The kind of wait that they stand in."""
+    """The kind of wait in which the processes in this group are blocked."""
     call: str | None = None
-    """The library call that they wait in, such as all_reduce."""
+    """The library call in which the processes wait, such as all_reduce."""
     activity: str | None = None
-    """What shows their progress, such as a rate of writing."""
+    """The sign of progress that the processes show, such as the rate at which they write files."""
     frame: Frame | None = None
-    """The innermost frame in the user's own code."""
+    """The innermost stack frame that is in the job's own code and not in a library."""
     stack: list[Frame] = Field(default=[])
-    """The main thread's stack, innermost frame first."""
+    """The Python stack of the main thread, with the innermost frame first."""
     suspect: bool = False
-    """Whether they stand out among the ranks of this pod."""
+    """True if this group stands out among the pod's ranks as the one that the others may be waiting
+    for."""
     behind: list[int] = Field(default=[])
-    """The ranks that NCCL reports as lagging or missing."""
+    """The ranks that NCCL reports as lagging behind the others, or as missing."""
 
 
 class InspectionSpec(Model):
     workload: str
-    """The GPUWorkload that the pod belongs to."""
+    """The name of the GPUWorkload that watches the pod."""
     pod: str
-    """The pod to look at, in this namespace."""
+    """The name of the pod to inspect. It must be in the same namespace as this GPUInspection."""
     pod_uid: str = Field(alias="podUID")
-    """That pod's UID."""
+    """The UID of the pod to inspect."""
     node: str
-    """The pod's node. Only the probe on that node may answer."""
+    """The node that the pod runs on. Only the probe on that node may write the status."""
     continuous: bool = False
-    """Whether to keep looking, as the operator asks while no GPU of the workload works."""
+    """If true, the probe inspects the pod again and again. The operator sets this while none of the
+    workload's GPUs works."""
     request: str = ""
-    """Each new value asks for one look that also finds where the host's time goes."""
+    """An ID for a one-off request. Each new value makes the probe inspect the pod once, and also
+    find where the job's CPU time goes."""
 
 
 class InspectionStatus(Model):
     at: Timestamp
-    """When the look ended. While nothing changes, it is written again at each heartbeat."""
+    """When the latest inspection ended. While the result stays the same, the probe updates this
+    only at each heartbeat."""
     request: str = ""
-    """The latest `spec.request` that has been answered."""
+    """The latest value of `spec.request` that the probe has answered."""
     state: ProcessState
-    """What the pod's processes were seen to do."""
+    """Whether the pod's processes are progressing or hung, or unknown if the probe cannot tell."""
     reason: str
-    """Why, in one word."""
+    """The cause of the state as one CamelCase word, such as Deadlock or FileIO."""
     message: str
-    """Why, in a sentence."""
+    """What the probe saw in the pod's processes, as a sentence."""
     world_size: int | None = None
-    """How many ranks the whole job has, where the environment says."""
+    """The number of ranks in the whole job, if the processes' environment variables give it."""
     groups: list[StackGroup] = Field(default=[])
-    """The pod's ranks, grouped by their stacks."""
+    """The pod's ranks, with those that have the same stack in one group."""
     hotspots: list[Hotspot] = Field(default=[])
-    """Where the host's time went, in the look that answered `request`."""
+    """The lines of code that used the most CPU time, in the inspection that answered
+    `spec.request`."""
 
 
 class InspectionMetadata(Model):

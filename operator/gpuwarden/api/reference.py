@@ -16,12 +16,22 @@ _INTRODUCTION = """\
 
 <!-- Generated from the models by `make generate`. -->
 
-A GPUWorkload (`gpuwarden.io/v1alpha1`, short name `gpuw`) lives in its target's namespace.
-Durations are Go-style plus `d`, as in `90s`, `1h30m` or `2d`, up to `3650d`. `status.rules` shows
-the value in force for each rule field. A GPUPolicy (`gpup`) is cluster-scoped, and takes every
-field of a GPUWorkload's spec but `targetRef`, as well as its own. `gpuwarden pause` writes a
-GPUPause, which is cluster-scoped too, and `gpuwarden history` reads the GPUActions of a namespace.
-A GPUInspection lasts for as long as the probe looks inside one pod.
+This page lists every field of gpuwarden's resources, whose API version is `gpuwarden.io/v1alpha1`.
+`kubectl explain gpuworkload.spec` shows the same descriptions.
+
+| Resource | Scope | Purpose |
+|---|---|---|
+| GPUWorkload (`gpuw`) | namespace | Holds one workload's own rules and its status. |
+| GPUPolicy (`gpup`) | cluster | Gives rules and limits to many workloads. |
+| GPUPause | cluster | Halts actions. `gpuwarden pause` writes it. |
+| GPUAction | namespace | Records one action. `gpuwarden history` reads it. |
+| GPUInspection | namespace | Exists while the node probe inspects one pod. |
+
+The fields of a GPUWorkload's spec, apart from `targetRef`, are called rule fields. A GPUPolicy
+takes all of them, as well as the fields in its own section. A default applies only if
+[no policy or annotation](policies.md) sets the field, and `status.rules` shows the value in force.
+
+Write durations as in Go, or with `d` for days: `90s`, `1h30m` or `2d`. The longest is `3650d`.
 """
 
 

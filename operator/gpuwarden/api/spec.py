@@ -21,11 +21,12 @@ class Written(Model):
 
 class TargetRef(Written):
     api_version: str = Field(min_length=1, max_length=253)
-    """The target's API version, such as batch/v1."""
+    """The API version of the workload to watch, such as batch/v1."""
     kind: str = Field(pattern="^[A-Za-z][A-Za-z0-9]*$", max_length=63)
-    """Job, Deployment, StatefulSet, Pod, or another top owner of GPU pods."""
+    """The kind of the workload to watch: Job, Deployment, StatefulSet, Pod, or another top owner of
+    GPU pods."""
     name: str = Field(pattern=_NAME_PATTERN, max_length=253)
-    """The target's name, in this namespace."""
+    """The name of the workload to watch. It must be in the same namespace as this GPUWorkload."""
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.name}"
@@ -33,67 +34,81 @@ class TargetRef(Written):
 
 class IdleRule(Written):
     after: PositiveDuration | None = None
-    """How long every GPU must be quiet. Built-in: 30m."""
+    """How long all of the workload's GPUs must do nothing before it is Idle. The default is 30m."""
     action: Literal["Ignore", "Annotate", "Reclaim"] | None = None
-    """What to do about it. Built-in: Annotate."""
+    """What to do with an Idle workload. Ignore sends no warning, Annotate only warns, and Reclaim
+    warns and then stops the workload. The default is Annotate."""
     when: Literal["Always", "OnDemand"] | None = None
-    """OnDemand reclaims only if a waiting pod would then fit. Built-in: Always, or OnDemand for
-    an Interactive workload."""
+    """When to reclaim an Idle workload. Always does so as soon as its notice ends. OnDemand waits
+    until a pending pod or a queued job could start in its place. The default is Always, or OnDemand
+    for an Interactive workload."""
     allow_scale_to_zero: bool | None = None
-    """Whether Reclaim may take a Serving workload's last replica, which nothing would wake.
-    Built-in: true for an action in a GPUWorkload or an annotation, false for a policy's."""
+    """Whether Reclaim may remove the last replica of a Serving workload. gpuwarden cannot wake a
+    server that has none. The default is true if the action is set in a GPUWorkload or an
+    annotation, and false if it comes from a policy."""
     restore_on_load: bool | None = None
-    """Whether a Serving workload that was shrunk for this gets its replicas back when requests
-    queue or its remaining GPUs become busy. Built-in: true."""
+    """Whether a Serving workload that was shrunk for being Idle gets its replicas back when
+    requests queue up or its remaining GPUs become busy. The default is true."""
 
 
 class DeadlockedRule(Written):
     after: PositiveDuration | None = None
-    """How long GPUs must spin with none working. Built-in: 20m."""
+    """How long the workload's GPUs must read busy without doing any work before it is Deadlocked.
+    Keep it longer than the job's longest checkpoint. The default is 20m."""
     action: Literal["Ignore", "Annotate", "Restart", "Reclaim"] | None = None
-    """What to do about it. Built-in: Annotate."""
+    """What to do with a Deadlocked workload. Ignore sends no warning, and Annotate only warns.
+    After a warning, Restart replaces its pods, and Reclaim stops it. The default is Annotate."""
     max_restarts: int | None = Field(default=None, ge=0)
-    """After this many restarts the next deadlock is reclaimed. Built-in: 3."""
+    """How many times gpuwarden restarts a Deadlocked workload. At the next deadlock it reclaims the
+    workload instead. The default is 3."""
     after_confirmed: PositiveDuration | None = None
-    """A shorter wait to use in place of `after` when the probe's inspection finds every pod hung.
-    It applies only where an administrator has set probe.inspect.enabled. Built-in: 3m."""
+    """A shorter wait that replaces `deadlocked.after` when the node probes find the processes of
+    every pod hung. It applies only if an administrator has set the Helm value
+    probe.inspect.enabled. The default is 3m."""
     after_progress_stops: PositiveDuration | None = None
-    """A shorter wait to use in place of `after` when the progress counter has stopped and the
-    pods' disk and network are quiet. Do not set it if checkpoints go to NFS, Lustre or other
-    storage that the kubelet's metrics do not show. Absent: a counter never shortens the wait."""
+    """A shorter wait that replaces `deadlocked.after` when the workload's progress counter has
+    stopped and its pods' disk and network are quiet. Do not set it if checkpoints go to NFS, Lustre
+    or other storage that the kubelet's metrics do not show. By default a counter never shortens the
+    wait."""
     allow_single_gpu: bool | None = Field(default=None, alias="allowSingleGPU")
-    """Whether to act on a workload with one GPU when nothing but that GPU shows a deadlock. A
-    small simulation that fits in the GPU's cache can read the same. Built-in: false, so such a
-    workload is stopped only if its progress counter has stopped or requests are waiting."""
+    """Whether to act on a workload with one GPU when only that GPU's readings show a deadlock. A
+    healthy simulation that fits in the GPU's cache can read the same. The default is false, so such
+    a workload is stopped only if its progress counter has stopped or requests are waiting."""
 
 
 class StarvedRule(Written):
     after: PositiveDuration | None = None
-    """How long the GPUs must mostly wait between bursts of work. Built-in: 15m."""
+    """How long the workload's GPUs must spend most of their time waiting, between bursts of work,
+    before it is Starved. The default is 15m."""
     action: Literal["Ignore", "Annotate", "Rescale"] | None = None
-    """Rescale doubles the pods' CPU in place, when CPU is the cause. Built-in: Annotate."""
+    """What to do with a Starved workload. Ignore sends no warning, and Annotate only warns. Rescale
+    doubles its pods' CPU limit in place, if a lack of CPU is the cause. The default is Annotate."""
 
 
 class OversizedRule(Written):
     after: PositiveDuration | None = None
-    """How long some GPUs must be quiet while others work. Built-in: 1h."""
+    """How long some of the workload's GPUs must do nothing, while others work, before it is
+    Oversized. The default is 1h."""
     action: Literal["Ignore", "Annotate", "Rescale"] | None = None
-    """Rescale drops the idle replicas. Built-in: Annotate."""
+    """What to do with an Oversized workload. Ignore sends no warning, Annotate only warns, and
+    Rescale removes the idle replicas. The default is Annotate."""
     min_replicas: int | None = Field(default=None, ge=1)
-    """Rescale leaves at least this many. Built-in: 1."""
+    """The fewest replicas that Rescale leaves an Oversized workload. The default is 1."""
     restore_on_load: bool | None = None
-    """Whether a Serving workload that was shrunk for this gets its replicas back when requests
-    queue or its remaining GPUs become busy. Built-in: true."""
+    """Whether a Serving workload that was shrunk for being Oversized gets its replicas back when
+    requests queue up or its remaining GPUs become busy. The default is true."""
 
 
 class Progress(Written):
     metric: MetricName | None = None
-    """The name of a Prometheus series that the pods with GPUs export, and that moves while they
-    make progress. A name, never PromQL. vLLM, SGLang and TGI need no setting."""
+    """The name of a Prometheus metric that the workload's pods export, and that changes while they
+    make progress, such as train_tokens_total. It must be a name, not a PromQL query. vLLM, SGLang,
+    TGI and gpuwarden-client need no setting."""
     unit: Literal["Tokens", "Samples", "Steps"] | None = None
-    """What the metric counts. Absent: tokens."""
+    """What `progress.metric` counts. The default is Tokens."""
     queue_metric: MetricName | None = None
-    """The name of a gauge of the requests that wait, for a Serving workload."""
+    """The name of a Prometheus gauge that counts the requests waiting at a Serving workload. vLLM,
+    SGLang and TGI need no setting."""
 
 
 _SHAPE = ("layers", "heads", "headDimension", "sequenceLength")
@@ -106,21 +121,30 @@ _Flops = Annotated[float, Field(ge=1, le=1e30), WithJsonSchema(_FLOPS_SCHEMA)]
 
 class ModelSpec(Written):
     parameters: int | None = Field(default=None, ge=1, le=10**15)
-    """N, the parameters that a token passes through: for a mixture of experts, the active ones."""
+    """The number of model parameters that a token passes through. For a mixture of experts, count
+    only the active ones. Set either this or `flopsPerUnit`."""
     mode: Literal["Training", "Inference"] | None = None
-    """A token takes 6N FLOPs in Training and 2N in Inference. Absent: by the workload's class."""
+    """Whether the model is being trained or served. A token costs 6 FLOPs for each parameter in
+    Training, and 2 in Inference. The default is Inference for a Serving workload, and Training for
+    any other."""
     precision: Precision | None = None
-    """That of the matrix products, which selects the GPU's peak. Absent: bf16, else fp16."""
+    """The number format of the model's matrix products. It selects the GPU's peak FLOP/s, which MFU
+    is measured against. The default is bf16, or fp16 on a GPU with no bf16 figure."""
     layers: int | None = Field(default=None, ge=1, le=10**9)
-    """L. With the next three, attention adds 12LHQT FLOPs a token in Training."""
+    """The number of transformer layers in the model. To count the FLOPs of attention in training,
+    set it together with `heads`, `headDimension` and `sequenceLength`."""
     heads: int | None = Field(default=None, ge=1, le=10**9)
-    """H, the attention heads of a layer."""
+    """The number of attention heads in each layer. Set it together with `layers`, `headDimension`
+    and `sequenceLength`."""
     head_dimension: int | None = Field(default=None, ge=1, le=10**9)
-    """Q."""
+    """The size of one attention head, such as 128. Set it together with `layers`, `heads` and
+    `sequenceLength`."""
     sequence_length: int | None = Field(default=None, ge=1, le=10**9)
-    """T."""
+    """The number of tokens in one training sequence. Set it together with `layers`, `heads` and
+    `headDimension`."""
     flops_per_unit: _Flops | None = None
-    """The FLOPs of one token, sample or step, in place of `parameters`."""
+    """The FLOPs that one token, sample or step of `progress.metric` costs. Set either this or
+    `parameters`. A counter of samples or steps needs this one."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -145,31 +169,40 @@ _WHOLE_MODEL: Json = {
 
 class ClassRules(Written):
     startup_grace: Duration | None = None
-    """No action comes sooner than this after a pod gets its GPUs. Built-in: 15m."""
+    """How long a pod may take to start after it gets its GPUs. gpuwarden takes no action in that
+    time. The default is 15m."""
     notice: Duration | None = None
-    """The time between the warning and the action. Built-in: 10m."""
+    """How long gpuwarden waits between warning the workload's owner and acting. The default is
+    10m."""
     allow_data_loss: bool | None = None
-    """Needed to stop a bare pod or an Interactive workload. Built-in: false."""
+    """Whether gpuwarden may stop a bare pod, or stop or shrink an Interactive workload such as a
+    notebook. Doing so loses what is in its memory. The default is false."""
     allow_redeploy: bool | None = None
-    """Needed to shrink or resize an InferenceService. KServe replaces all of its pods when the undo
-    record is written, unless it is configured to ignore that annotation. Built-in: false."""
+    """Whether gpuwarden may shrink a KServe InferenceService or raise its CPU limit. Either writes
+    an annotation, which makes KServe replace all of the pods unless it is configured to ignore that
+    annotation. The default is false."""
     idle: IdleRule | None = None
-    """The rule for a workload whose GPUs are all quiet."""
+    """The rule for an Idle workload, which is one whose GPUs all do nothing."""
     deadlocked: DeadlockedRule | None = None
-    """The rule for a workload whose GPUs read busy and do no work."""
+    """The rule for a Deadlocked workload, which is one whose GPUs read busy but do no work."""
     starved: StarvedRule | None = None
-    """The rule for a workload whose GPUs wait for input."""
+    """The rule for a Starved workload, which is one whose GPUs spend most of their time waiting for
+    input."""
     oversized: OversizedRule | None = None
-    """The rule for a workload that uses only some of its GPUs."""
+    """The rule for an Oversized workload, which is one that uses only some of its GPUs."""
     progress: Progress | None = None
-    """The workload's own metrics. A moving one overrules Idle and Deadlocked."""
+    """The workload's own Prometheus metrics. While its progress counter moves, the workload is
+    never Idle or Deadlocked."""
     model: ModelSpec | None = Field(default=None, json_schema_extra=_WHOLE_MODEL)
-    """What one unit of `progress` costs, for MFU. A workload's replaces its policy's whole."""
+    """The size of the model, from which gpuwarden works out MFU (model FLOPs utilization). If a
+    GPUWorkload sets it, the whole of the policy's `model` is ignored."""
 
 
 class RuleFields(ClassRules):
     workload_class: WorkloadClass | None = Field(default=None, alias="class")
-    """What sort of workload it is. Built-in: by its kind."""
+    """The class of the workload, which decides what pauses are normal for it and what a stop would
+    cost. By default it follows from the kind: a Job is Batch, a Deployment is Serving and a
+    Notebook is Interactive."""
 
 
 class WorkloadSpec(RuleFields):
@@ -178,4 +211,5 @@ class WorkloadSpec(RuleFields):
             "self == oldSelf", "targetRef cannot change; create another GPUWorkload instead"
         )
     )
-    """The workload to watch: the top owner of the GPU pods. Required and immutable."""
+    """The workload to watch, which is the top owner of the GPU pods, such as a Job. It is required,
+    and cannot be changed."""

@@ -25,381 +25,434 @@ _Figure = Annotated[
 
 class Condition(Model):
     type: str
-    """TargetResolved, TelemetryAvailable, Stalled or RulesApplied; on a policy, Valid."""
+    """The name of the condition. A GPUWorkload has TargetResolved, TelemetryAvailable, Stalled and
+    RulesApplied. A GPUPolicy has Valid."""
     status: Literal["True", "False", "Unknown"]
-    """Whether the condition holds."""
+    """Whether the condition is True, False or Unknown."""
     reason: str
-    """Why, in one word."""
+    """The cause of the condition's status, as one CamelCase word."""
     message: _Text = ""
-    """Why, in a sentence."""
+    """The cause of the condition's status, as a sentence."""
     last_transition_time: Timestamp
-    """When `status` last changed."""
+    """When the condition's status last changed."""
     observed_generation: int
-    """The generation of the object that it speaks of."""
+    """The `metadata.generation` of the object when the condition was set."""
 
 
 class GpuEvidence(Model):
     pod: str
-    """The pod that holds the GPU."""
+    """The name of the pod that holds the GPU."""
     node: str | None = None
-    """The pod's node."""
+    """The name of the node that the GPU is in."""
     rank: _Rank = None
-    """The pod's rank, completion index or ordinal."""
+    """The pod's number within its workload: its rank, completion index or ordinal."""
     gpu: _Name
-    """The GPU's index on its node; INDEX/INSTANCE for a MIG slice."""
+    """The GPU's index on its node, or INDEX/INSTANCE for a MIG slice."""
     state: GpuState
-    """What the reading shows."""
+    """What the GPU was doing. A spinning GPU reads busy but moves no memory, a quiet one runs
+    nothing, and an unseen one has no usable metrics."""
     suspect: bool = False
-    """Whether the verdict points at this GPU: an odd rank, or an unused GPU."""
+    """True if the verdict points at this GPU, for example because it is unused or behaves unlike
+    the other ranks."""
     util_percent: float | None = None
-    """The share of time with a kernel running."""
+    """The percentage of time in which the GPU ran a kernel."""
     memory_activity_percent: float | None = None
-    """The share of time with memory being read or written."""
+    """The percentage of time in which the GPU's memory was being read or written."""
     memory_used_mib: float | None = Field(default=None, alias="memoryUsedMiB")
-    """Memory held."""
+    """The GPU memory in use, in MiB."""
     power_watts: float | None = None
-    """Power drawn."""
+    """The power that the GPU drew, in watts."""
 
 
 class Evidence(Model):
     at: Timestamp
-    """When the readings were taken."""
+    """When the GPU readings were taken."""
     gpus: list[GpuEvidence]
-    """Up to 16 GPUs, suspects first."""
+    """The readings of up to 16 GPUs. GPUs that the verdict points at come first."""
 
 
 class Usage(Model):
     model_config = ConfigDict(validate_assignment=True)
 
     window: Duration
-    """The time that these figures cover. Each ratio runs from 0 to 1, and is absent where it was
-    not measured."""
+    """The length of time that the usage figures cover."""
     gpus: float
-    """The GPUs held, on average. A MIG slice or a share counts as its part of one."""
+    """The average number of GPUs that the workload held. A MIG slice or a share of a GPU counts as
+    a fraction."""
     unseen: float
-    """The share of that GPU time with no usable metrics. It is in none of the ratios below."""
+    """The share of the workload's GPU time that had no usable metrics, from 0 to 1. That time is
+    left out of the other ratios."""
     allocation: float | None = None
-    """The share in which its containers were running."""
+    """The share of the workload's GPU time in which its containers were running, from 0 to 1."""
     kernel: float | None = None
-    """The share in which a kernel was running: nvidia-smi's utilization."""
+    """The share of the workload's GPU time in which a kernel was running, from 0 to 1. This is the
+    utilization that nvidia-smi shows."""
     mfu: _Figure = None
-    """Model FLOP/s over the GPUs' dense peak."""
+    """Model FLOPs utilization: the FLOP/s that went into the model, divided by the GPUs' dense
+    peak, from 0 to 1."""
     mfu_missing: _Text | None = None
-    """Why there is no MFU."""
+    """Why gpuwarden cannot work out the workload's MFU."""
     ofu: float | None = None
-    """An estimate of efficiency that needs nothing of the job: tensor activity, times the SM clock
-    over the clock behind the GPU's rated peak. It is not MFU, since recomputation raises it."""
+    """An estimate of the GPUs' efficiency that needs nothing from the job, from 0 to 1. It is
+    tensor activity multiplied by the ratio of the SM clock to the GPU's rated clock. It is not MFU,
+    because recomputation raises it."""
     sm: float | None = None
-    """The share of streaming multiprocessors with work."""
+    """The average share of the GPUs' streaming multiprocessors that had work, from 0 to 1."""
     tensor: float | None = None
-    """The activity of the tensor cores. It is not MFU."""
+    """The share of cycles in which the GPUs' tensor cores were active, from 0 to 1. It is not
+    MFU."""
     memory_bandwidth: float | None = None
-    """The share of cycles in which memory was read or written."""
+    """The share of cycles in which the GPUs' memory was read or written, from 0 to 1."""
     peak_memory: float | None = None
-    """The fullest that any GPU's memory was."""
+    """The largest share of its memory that any one GPU used, from 0 to 1."""
     unit: str | None = None
-    """What the progress counter counts."""
+    """What the workload's progress counter counts, such as Tokens."""
     units_per_second: _Figure = None
-    """Its rate, over all pods."""
+    """The tokens, samples or steps that all of the workload's pods together complete in a
+    second."""
     units_per_gpu_hour: _Figure = None
-    """The same, for each GPU-hour."""
+    """The tokens, samples or steps that the workload completes in one GPU-hour."""
     best_units_per_gpu_hour: _Figure = None
-    """The highest that this has been for two windows running."""
+    """The highest `unitsPerGpuHour` that the workload has kept up for two usage windows in a
+    row."""
     units_per_cost: _Figure = None
-    """The same, for each unit of `currency`."""
+    """The tokens, samples or steps that the workload completes for one unit of `currency`."""
     cost_per_hour: float | None = None
-    """The price of the GPUs held, where the administrator has set prices."""
+    """What the workload's GPUs cost in an hour. It is present only if an administrator has set
+    prices."""
     currency: _Name | None = None
-    """That of the prices."""
+    """The currency of `costPerHour` and `unitsPerCost`, such as USD."""
 
 
 class Advice(Model):
     name: AdviceName
-    """What was noticed. Advice never leads to an action."""
+    """The name of the inefficiency that gpuwarden noticed. Advice never leads to an action."""
     message: _Text
-    """The figures, and what to try."""
+    """The figures behind the advice, and what to try."""
 
 
 class Trace(Model):
     end: Timestamp
-    """The time of the last column."""
+    """The time of the timeline's last column."""
     column: Duration
-    """The time that each column spans."""
+    """The length of time that each column of the timeline covers."""
     util_percent: str
-    """The GPUs' average in each column, oldest first, between blanks. `-` is unseen."""
+    """The GPUs' average utilization in each column, in percent. Values are separated by spaces,
+    oldest first, and `-` means no data."""
     power_watts: str
-    """The same, for power."""
+    """The GPUs' average power in each column, in watts. Values are separated by spaces, oldest
+    first, and `-` means no data."""
     memory_activity_percent: str
-    """The same, for memory activity."""
+    """The GPUs' average memory activity in each column, in percent. Values are separated by spaces,
+    oldest first, and `-` means no data."""
     verdicts: str
-    """A character for each column: the initial of a verdict of waste, `?` for Unknown, else `.`."""
+    """The verdict in each column, as one character: I for Idle, D for Deadlocked, S for Starved, O
+    for Oversized, `?` for Unknown and `.` for any other."""
 
 
 class NodeHealth(Model):
     name: str
-    """The node."""
+    """The name of the node."""
     health: Health
-    """What its probe says. Unknown when the probe has stopped reporting."""
+    """The health of the node's GPUs, as its probe reports it. It is Unknown if the probe has
+    stopped reporting."""
     reason: _Name
-    """Why, in one word."""
+    """The cause of the node's health, as one CamelCase word."""
     message: _Text
-    """What the probe found."""
+    """What the probe found when it checked the node's GPUs."""
     tainted: bool
-    """Whether gpuwarden has tainted it."""
+    """True if gpuwarden has tainted the node to keep new pods off it."""
 
 
 class NodeCheck(Model):
     requested_at: Timestamp
-    """When the probes on the suspects' nodes were asked."""
+    """When the operator asked the probes on the suspect GPUs' nodes for a check."""
     result: Health
-    """Their answer. Failed if any of the workload's nodes has failed."""
+    """The result of the node check. It is Failed if any of the workload's nodes has failed, and
+    Pending until the probes answer."""
     message: _Text
-    """Their answer, in a sentence."""
+    """The result of the node check, as a sentence."""
 
 
 class Suspect(Model):
     pod: str
-    """The pod that the rank runs in."""
+    """The name of the pod in which the suspect rank runs."""
     rank: _Rank = None
-    """The rank, where its environment gives one."""
+    """The number of the suspect rank, if its environment variables give one."""
     file: str | None = None
-    """The file of its innermost frame in the user's own code."""
+    """The file of the job's own code in which the suspect rank waits."""
     line: int | None = None
-    """The line in that file."""
+    """The number of the line at which the suspect rank waits."""
     function: str | None = None
-    """The function that the line is in."""
+    """The name of the function in which the suspect rank waits."""
 
 
 class RankGroup(Model):
     count: int
-    """How many ranks stand in this place."""
+    """The number of ranks in this group."""
     ranks: str | None = None
-    """Those ranks, as in 0-1,3-63. The middle of a long list is left out."""
+    """The ranks in this group, such as 0-1,3-63. The middle of a long list is left out."""
     state: ProcessState
-    """What they were seen to do."""
+    """Whether the ranks in this group are progressing or hung, or unknown if the probes cannot
+    tell."""
     wait: Wait | None = None
-    """The kind of wait that they stand in."""
+    """The kind of wait in which the ranks in this group are blocked."""
     call: str | None = None
-    """The library call that they wait in."""
+    """The library call in which the ranks in this group wait, such as all_reduce."""
     file: str | None = None
-    """The file of their innermost frame in the user's own code."""
+    """The file of the job's own code that the ranks in this group are in."""
     line: int | None = None
-    """The line in that file."""
+    """The number of the line that the ranks in this group are at."""
     function: str | None = None
-    """The function that the line is in."""
+    """The name of the function that the ranks in this group are in."""
 
 
 class Diagnosis(Model):
     state: ProcessState
-    """Progressing if any pod is, hung if every pod is, and otherwise unknown."""
+    """The state of the workload's processes. It is progressing if any pod makes progress, hung if
+    every pod is hung, and otherwise unknown."""
     message: _Text
-    """What the ranks are doing, or why that is not known."""
+    """What the workload's ranks are doing, or why that is not known."""
     suspects: list[Suspect] = Field(default=[])
-    """Up to 8 of the ranks that the others wait for."""
+    """Up to 8 of the ranks that the other ranks are waiting for."""
     groups: list[RankGroup] = Field(default=[])
-    """Up to 8 groups of ranks that stand in one place, the smallest first."""
+    """Up to 8 groups of ranks that are at the same place in the code, with the smallest group
+    first."""
     hotspots: list[Hotspot] = Field(default=[])
-    """Up to 5 lines where the host's time goes, for a Starved workload or on request."""
+    """Up to 5 lines of code that use the most CPU time. They are measured for a Starved workload,
+    and when you run `gpuwarden diagnose`."""
 
 
 class RuleInForce(Model):
     field: str
-    """The field's path under spec."""
+    """The path of the rule field under `spec`, such as idle.after."""
     value: str
-    """Its value."""
+    """The value of the rule field that is in force."""
     source: _Text
-    """Workload, GPUWorkload/NAME (that of its CronJob), Annotation, Annotation/CronJob/NAME,
-    GPUPolicy/NAME, Limit/NAME (a policy's limits overruled it), InvalidAnnotation (it protects the
-    workload until an annotation is corrected) or BuiltIn."""
+    """Where the value came from. The owner's sources are Workload (this GPUWorkload),
+    GPUWorkload/NAME (that of its CronJob), Annotation and Annotation/CronJob/NAME. The others are
+    GPUPolicy/NAME, Limit/NAME (that policy's limits overruled the owner), InvalidAnnotation (a
+    value that protects the workload until an annotation is corrected) and BuiltIn (the default)."""
 
 
 class PendingAction(Model):
     action: Action
-    """What will be done, unless the workload goes back to work or is snoozed."""
+    """The action that gpuwarden will take, unless the workload goes back to work or is snoozed."""
     not_before: Timestamp
-    """The earliest time for it."""
+    """The earliest time at which gpuwarden will take the action."""
 
 
 class Notice(Model):
     verdict: Verdict
-    """The verdict that the warning gave."""
+    """The verdict that the owner was warned about."""
     action: Action
-    """The action that it announced. Annotate if there is none, or if it has been withdrawn."""
+    """The action that the warning announced. It is Annotate if the warning announced none, or if
+    the action has been withdrawn."""
     delivered_at: Timestamp
-    """When the warning was delivered."""
+    """When the warning was delivered. The notice period starts then."""
     not_before: Timestamp | None = None
-    """The earliest time for the action."""
+    """The earliest time at which gpuwarden will take the announced action."""
     dry_run: bool = False
-    """Whether it was given in a dry run. Such a notice does not count once the dry run ends."""
+    """True if the warning was given in a dry run. Such a warning does not count once the dry run
+    ends."""
     suspended_at: Timestamp | None = None
-    """Since when Prometheus could not be read, or a passing hold has applied. After five minutes
-    of that, the action needs a new warning."""
+    """When the notice period was suspended, because Prometheus could not be read or a temporary
+    hold applied. After five minutes of suspension, the action needs a new warning."""
 
 
 class SnoozeRequest(Model):
     duration: Duration
-    """The value of a snooze annotation that gives a duration in place of a time."""
+    """The duration that the annotation gpuwarden.io/snooze-until gives, such as 4h."""
     seen_at: Timestamp
-    """When gpuwarden first saw that value. The duration counts from then."""
+    """When gpuwarden first saw that duration in the snooze annotation. The snooze counts from this
+    time."""
 
 
 class TimerState(Model):
     since: Timestamp
     """When the timer started."""
     seconds: int
-    """How much of the time since then was seen."""
+    """The seconds that the timer has counted. Time with no usable metrics is left out."""
     busy_seconds: int = 0
-    """How much of that the pods' CPU, disk or network was busy."""
+    """How many of the timer's seconds the pods' CPU, disk or network was busy for."""
     seconds_since_busy: int | None = None
-    """How long they have been quiet since."""
+    """The seconds since the pods' CPU, disk or network was last busy."""
 
 
 class Clocks(Model):
     at: Timestamp
-    """The time of the latest samples that are summed up here."""
+    """The time of the latest samples that the timers have counted."""
     pods: _Name
-    """A digest of the pods and the progress metrics that were read. If a new operator finds
-    others, it cannot rule out recent work, and starts the timers again."""
+    """A hash of the pods and progress metrics that the timers cover. If a restarted operator finds
+    different ones, it cannot rule out recent work, so it starts the timers from zero."""
     generation: int
-    """The target's generation, which shows whether it was scaled in the meantime."""
+    """The `metadata.generation` of the target. It tells a restarted operator whether the target was
+    scaled in the meantime."""
     worked_at: Timestamp | None = None
-    """When any of its pods last worked, including pods that have gone since."""
+    """When any of the workload's pods last worked, including pods that have since gone."""
     progressed_at: Timestamp | None = None
-    """When its progress counter last moved."""
+    """When the workload's progress counter last moved."""
     counter_seen_at: Timestamp | None = None
-    """When that counter was last seen."""
+    """When the workload's progress counter was last found in Prometheus."""
     longest_pause_seconds: int = 0
-    """The longest pause that it has come back from."""
+    """The longest time without work after which the workload has worked again, in seconds."""
     longest_unexplained_seconds: int | None = None
-    """The longest part of such a pause in which nothing showed that it made progress."""
+    """The longest time with no sign of progress of any kind after which the workload has worked
+    again, in seconds. Inspection waits twice this long before it calls the workload hung."""
     pause: TimerState | None = None
-    """The timer that runs while no GPU works."""
+    """The timer that runs while none of the workload's GPUs works."""
     idle: TimerState | None = None
-    """The timer that leads to Idle."""
+    """The timer that runs while all GPUs do nothing. It leads to the verdict Idle."""
     stall: TimerState | None = None
-    """The timer that leads to Deadlocked."""
+    """The timer that runs while GPUs read busy and none works. It leads to the verdict
+    Deadlocked."""
     nearly_idle: TimerState | None = None
-    """The timer that leads to the reason NearlyIdle. Its busy time is that of the kernels."""
+    """The timer that runs while kernels run for 1% of the time or less. It leads to the verdict
+    Idle with the reason NearlyIdle. Its `busySeconds` is the time in which kernels ran."""
     unused_since: Timestamp | None = None
-    """Since when one of its GPUs has been unused while others work."""
+    """When one of the workload's GPUs began to go unused while others worked. It leads to the
+    verdict Oversized."""
 
 
 class Hold(Model):
     reason: str
-    """What holds the action, in one word."""
+    """Why the action is held back, as one CamelCase word, such as PodDisruptionBudget or Paused."""
     message: _Text
-    """What holds it, and what would lift that."""
+    """Why the action is held back, and what would let it go ahead."""
 
 
 class HistoryEntry(Model):
     at: Timestamp
-    """When the action was taken."""
+    """When gpuwarden took the action."""
     action: Action
-    """What was done."""
+    """The action that was taken. Reclaim stops the workload, Rescale removes idle pods or raises
+    its CPU limit, and Restart replaces its pods."""
     verdict: Verdict
-    """The verdict behind it."""
+    """The verdict that led to the action."""
     reason: _Name | None = None
-    """The verdict's reason."""
+    """The cause of the verdict that led to the action, such as NoActivity."""
     policy: _Text | None = None
-    """The policy that the workload took its rules from."""
+    """The name of the GPUPolicy that gave the workload its rules."""
     message: _Text
-    """The change that was made."""
+    """The change that gpuwarden made to the workload, such as the field that it set."""
     outcome: Outcome
-    """How it stands. Reverted: a GitOps tool undid it. Expired: the pods that were given more
-    CPU have gone."""
+    """How the action stands. Stuck means that the pods did not go or come back in time. Restored
+    means that the action was undone, and Reverted that a GitOps tool undid it. Expired means that
+    the pods that got more CPU have gone, and DryRun that nothing was changed."""
     pause: Duration | None = None
-    """How long the workload had done no work."""
+    """How long the workload had done no work when the action was taken."""
     gpus: int = 0
-    """How many GPUs the action set out to free."""
+    """The number of GPUs that the action set out to free. It is 0 for a Restart or a higher CPU
+    limit, because the workload keeps its GPUs."""
     pods_left: int | None = None
-    """How many GPU pods remain once it is complete."""
+    """The number of GPU pods that remain once the action is complete."""
     gpus_freed: int = 0
-    """How many GPUs it has freed. Zero until the pods are gone."""
+    """The number of GPUs that the action has freed. It is 0 until the pods have gone."""
     completed_at: Timestamp | None = None
-    """When it was seen to be complete."""
+    """When the operator saw that the action was complete."""
     restored_at: Timestamp | None = None
-    """When it was seen to be undone."""
+    """When the operator saw that the action had been undone."""
     restored_on_load: bool | None = None
-    """Whether gpuwarden undid it, because the server's load had come back."""
+    """True if gpuwarden undid the action by itself, because the server's load had come back."""
     was_busy: bool | None = None
-    """Whether the replicas that stayed were busy already. Then only a queue counts as load."""
+    """True if the replicas that stayed were already busy when the server was shrunk. In that case
+    only waiting requests bring the other replicas back."""
     resumed_at: Timestamp | None = None
-    """When the stop of a Restart was lifted. The Restart is complete once its pods are back."""
+    """When a Restart started the workload again. The Restart is complete once the pods are back."""
     evidence: _Text | None = None
-    """The ConfigMap that has the readings and log tails from before the latest stop."""
+    """The name of the ConfigMap that holds the GPU readings and the ends of the logs from before
+    the latest stop."""
     evidence_missing: _Text | None = None
-    """Why that ConfigMap could not be written."""
+    """Why the ConfigMap with the evidence could not be written."""
 
 
 class WorkloadStatus(Model):
     verdict: Verdict = Verdict.UNKNOWN
-    """What the workload is doing with its GPUs."""
+    """What the workload is doing with its GPUs. Idle, Deadlocked, Starved and Oversized are waste,
+    and only those lead to a warning or an action."""
     reason: str = "NotJudged"
-    """Why, in one word."""
+    """The cause of the verdict as one CamelCase word, such as NoActivity or CPUThrottled."""
     message: _Text = ""
-    """Why, and what happens next."""
+    """Why the workload has its verdict, and what happens next."""
     since: Timestamp | None = None
-    """When the behaviour behind the verdict began."""
+    """When the behaviour that led to the verdict began."""
     phase: Phase = Phase.WATCHING
-    """What gpuwarden is doing about it."""
+    """What gpuwarden is doing about the verdict. Watching means that nothing is planned, Warned
+    that the owner has been told, Held that something blocks the action, and Acting that the action
+    is under way. Reclaimed and Rescaled mean that a change is in force, and Snoozed that the owner
+    has asked for time."""
     target: str | None = None
-    """The target, as KIND/NAME."""
+    """The workload that is watched, as KIND/NAME, such as Job/train."""
     target_uid: str | None = Field(default=None, alias="targetUID")
-    """The target's UID. A new one resets this status."""
+    """The UID of the watched workload. If the workload is deleted and created again, this status
+    starts afresh."""
     gpus: int = 0
-    """How many GPUs the target's pods hold."""
+    """The number of GPUs that the workload's pods hold."""
     evidence: Evidence | None = None
-    """The readings when the verdict or its reason last changed."""
+    """The GPU readings from when the verdict or its reason last changed."""
     usage: Usage | None = None
-    """How well it uses its GPUs. Refreshed every 20 sweeps."""
+    """How well the workload uses its GPUs. It is refreshed every 20 sweeps, which is 10 minutes by
+    default. A figure that was not measured is absent."""
     advice: list[Advice] | None = None
-    """What might make it faster or cheaper."""
+    """Suggestions that might make the workload faster or cheaper."""
     timeline: Trace | None = None
-    """Its recent past, as `gpuwarden explain` draws it."""
+    """The workload's recent readings and verdicts, in up to 60 columns. `gpuwarden explain` draws
+    them."""
     nodes: list[NodeHealth] | None = None
-    """Up to 16 of its nodes that have a probe, the worst first."""
+    """The GPU health of up to 16 of the workload's nodes, with the worst first. Only nodes that run
+    the probe are listed."""
     node_check: NodeCheck | None = None
-    """The check of its nodes that the latest Deadlocked verdict asked for."""
+    """The check of the workload's nodes that gpuwarden asked for at the latest Deadlocked verdict.
+    It tells a bad job from a bad GPU."""
     diagnosis: Diagnosis | None = None
-    """What the probes see inside its pods, while they look. It is kept after a stop."""
+    """What the node probes see in the workload's processes while they inspect them. It is kept
+    after the workload is stopped."""
     inspection_enabled: bool | None = None
-    """True if the operator can ask the probes to look inside its pods."""
+    """True if the operator can ask the node probes to inspect the workload's processes."""
     policy: str | None = None
-    """The GPUPolicy that it takes its rules from."""
+    """The name of the GPUPolicy that gives the workload its rules."""
     rules: list[RuleInForce] = Field(default=[])
-    """The rules in force, and where each came from."""
+    """The rules that are in force for the workload, and where each value came from."""
     last_worked_at: Timestamp | None = None
-    """When it had last worked, as of its latest Idle or Deadlocked verdict."""
+    """When the workload last worked before its latest Idle or Deadlocked verdict."""
     warned_at: Timestamp | None = None
-    """When the warning for this spell went out."""
+    """When the owner was warned about the present verdict."""
     pending_action: PendingAction | None = None
-    """The action that the warning announced."""
+    """The action that the warning announced, and when it is due."""
     notice: Notice | None = None
-    """The warning for this spell. Unlike `warnedAt` and `pendingAction`, it is kept while
-    Prometheus cannot be read."""
+    """The operator's record of the warning about the present verdict. Unlike `warnedAt` and
+    `pendingAction`, it is kept while Prometheus cannot be read."""
     hold: Hold | None = None
-    """Why the phase is Held."""
+    """What keeps the action from going ahead. It is present while the phase is Held."""
     reported: list[str] | None = None
-    """The holds and other lasting problems that an Event has reported, so that none is repeated."""
+    """The holds and other lasting problems that an Event has already reported. The operator keeps
+    this list so that it reports each only once."""
     snooze_request: SnoozeRequest | None = None
-    """Present while the snooze annotation gives a duration."""
+    """The operator's record of a snooze annotation that gives a duration, such as 4h, instead of a
+    time."""
     snoozed_since: Timestamp | None = None
     """When the present snooze began."""
     snooze_used: Duration | None = None
-    """The length of its earlier snoozes together."""
+    """The total length of the workload's earlier snoozes. It counts towards a policy's
+    `limits.maxSnooze`."""
     restarts: int = 0
-    """Restarts since the workload was created or last restored."""
+    """How many times gpuwarden has restarted the workload since it was created or last restored."""
     longest_pause: Duration | None = None
-    """The longest pause that it has come back from, once that lengthens a clock."""
+    """The longest time without work after which the workload has worked again or been restored.
+    gpuwarden waits at least twice this long before it calls the workload Idle or Deadlocked. It is
+    present only once it lengthens a wait."""
     clocks: Clocks | None = None
-    """The state of its timers, from which a restarted operator carries on. Refreshed with
-    `usage`."""
+    """The state of the timers that lead to verdicts, from which a restarted operator carries on. It
+    is refreshed together with `usage`."""
     valid_until: Timestamp | None = None
-    """While the workload holds GPUs, a running operator writes this status again before then."""
+    """While the workload holds GPUs, a running operator rewrites this status before this time. If
+    the time has passed, the status is out of date."""
     history: list[HistoryEntry] = Field(default=[], max_length=KEPT_ENTRIES)
-    """The last 10 actions, oldest first."""
+    """The last 10 actions that gpuwarden took on the workload, oldest first."""
     conditions: list[Condition] = Field(default=[], json_schema_extra=CONDITION_LIST)
-    """Standard Kubernetes conditions."""
+    """The workload's conditions. TargetResolved says whether the target was found, and
+    TelemetryAvailable whether its GPUs can be seen. Stalled says whether they read busy while none
+    works, and RulesApplied whether the owner's rules are used as written."""
 
     @model_validator(mode="after")
     def _with_notice(self) -> Self:

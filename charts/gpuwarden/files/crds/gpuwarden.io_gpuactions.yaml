@@ -42,7 +42,8 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Records one action of gpuwarden's for 14 days. Only the operator writes it.
+        description: A GPUAction records one action that gpuwarden took. Only the operator writes it,
+          and it is kept for 14 days. `gpuwarden history` lists these records.
         properties:
           apiVersion:
             type: string
@@ -51,17 +52,17 @@ spec:
           metadata:
             type: object
           spec:
-            description: What was done, and how it stands.
+            description: What gpuwarden did to which workload, why, and how the action stands.
             properties:
               time:
-                description: When the action was taken.
+                description: When gpuwarden took the action.
                 format: date-time
                 type: string
               target:
-                description: The workload that it was taken on, as in Job/train.
+                description: The workload that the action was taken on, as KIND/NAME, such as Job/train.
                 type: string
               targetUID:
-                description: That workload's UID.
+                description: The UID of the workload that the action was taken on.
                 type: string
               action:
                 enum:
@@ -71,7 +72,8 @@ spec:
                 - Rescale
                 - Restart
                 type: string
-                description: What was done.
+                description: The action that was taken. Reclaim stops the workload, Rescale removes idle
+                  pods or raises its CPU limit, and Restart replaces its pods.
               verdict:
                 enum:
                 - Working
@@ -86,19 +88,21 @@ spec:
                 - Scheduled
                 - Unknown
                 type: string
-                description: The verdict behind it.
+                description: The verdict that led to the action.
               reason:
                 type: string
-                description: The verdict's reason.
+                description: The cause of the verdict that led to the action, such as NoActivity.
               change:
-                description: The change that was made.
+                description: The change that gpuwarden made to the workload, such as the field that it
+                  set.
                 type: string
               gpus:
-                description: How many GPUs it set out to free.
+                description: The number of GPUs that the action set out to free. It is 0 for a Restart
+                  or a higher CPU limit, because the workload keeps its GPUs.
                 type: integer
               policy:
                 type: string
-                description: The policy that the workload took its rules from.
+                description: The name of the GPUPolicy that gave the workload its rules.
               outcome:
                 enum:
                 - InProgress
@@ -109,39 +113,46 @@ spec:
                 - Expired
                 - DryRun
                 type: string
-                description: How it stands, as in a GPUWorkload's history.
+                description: How the action stands. Stuck means that the pods did not go or come back
+                  in time. Restored means that the action was undone, and Reverted that a GitOps tool
+                  undid it. Expired means that the pods that got more CPU have gone, and DryRun that nothing
+                  was changed.
               completedAt:
                 format: date-time
                 type: string
-                description: When it was seen to be complete. Its GPUs count as freed from then.
+                description: When the operator saw that the action was complete. The GPUs count as freed
+                  from this time.
               restoredAt:
                 format: date-time
                 type: string
-                description: When it was seen to be undone.
+                description: When the operator saw that the action had been undone.
               endedAt:
                 format: date-time
                 type: string
-                description: When the workload, or its undo record, was seen to have gone.
+                description: When the operator saw that the workload, or the record of how to undo the
+                  action, had been deleted.
               evidence:
                 properties:
                   message:
-                    description: What was seen.
+                    description: The finding that led to the action, as a sentence.
                     type: string
                   gpus:
-                    description: The latest readings of up to four GPUs, suspects first.
+                    description: The last readings of up to four GPUs. GPUs that the verdict points at
+                      come first.
                     items:
                       properties:
                         pod:
-                          description: The pod that holds the GPU.
+                          description: The name of the pod that holds the GPU.
                           type: string
                         node:
                           type: string
-                          description: The pod's node.
+                          description: The name of the node that the GPU is in.
                         rank:
                           type: integer
-                          description: The pod's rank, completion index or ordinal.
+                          description: 'The pod''s number within its workload: its rank, completion index
+                            or ordinal.'
                         gpu:
-                          description: The GPU's index on its node; INDEX/INSTANCE for a MIG slice.
+                          description: The GPU's index on its node, or INDEX/INSTANCE for a MIG slice.
                           type: string
                         state:
                           enum:
@@ -150,23 +161,25 @@ spec:
                           - quiet
                           - unseen
                           type: string
-                          description: What the reading shows.
+                          description: What the GPU was doing. A spinning GPU reads busy but moves no
+                            memory, a quiet one runs nothing, and an unseen one has no usable metrics.
                         suspect:
-                          description: 'Whether the verdict points at this GPU: an odd rank, or an unused
-                            GPU.'
+                          description: True if the verdict points at this GPU, for example because it
+                            is unused or behaves unlike the other ranks.
                           type: boolean
                         utilPercent:
                           type: number
-                          description: The share of time with a kernel running.
+                          description: The percentage of time in which the GPU ran a kernel.
                         memoryActivityPercent:
                           type: number
-                          description: The share of time with memory being read or written.
+                          description: The percentage of time in which the GPU's memory was being read
+                            or written.
                         memoryUsedMiB:
                           type: number
-                          description: Memory held.
+                          description: The GPU memory in use, in MiB.
                         powerWatts:
                           type: number
-                          description: Power drawn.
+                          description: The power that the GPU drew, in watts.
                       required:
                       - pod
                       - gpu
@@ -174,14 +187,14 @@ spec:
                       type: object
                     type: array
                   logs:
-                    description: Up to two logs, suspects first.
+                    description: The ends of up to two containers' logs. Suspect pods come first.
                     items:
                       properties:
                         container:
-                          description: The pod and container, as POD_CONTAINER.
+                          description: The pod and container that the log came from, as POD_CONTAINER.
                           type: string
                         text:
-                          description: The last 2 KiB of its log.
+                          description: The last 2 KiB of the container's log.
                           type: string
                       required:
                       - container
@@ -191,7 +204,8 @@ spec:
                 required:
                 - message
                 type: object
-                description: An excerpt of the evidence. The rest is deleted with the workload.
+                description: An excerpt of the readings and logs from before the action. The full evidence
+                  is in a ConfigMap that is deleted with the workload.
             required:
             - time
             - target

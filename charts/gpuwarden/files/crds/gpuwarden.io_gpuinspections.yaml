@@ -40,8 +40,8 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Has the probe look inside one pod. Only the operator writes its spec, and only the
-          probe on the pod's node its status.
+        description: A GPUInspection asks the node probe to inspect the processes of one pod. Only the
+          operator writes its spec, and only the probe on the pod's node writes its status.
         properties:
           apiVersion:
             type: string
@@ -50,26 +50,29 @@ spec:
           metadata:
             type: object
           spec:
-            description: What to look at.
+            description: The pod that the probe is asked to inspect.
             properties:
               workload:
-                description: The GPUWorkload that the pod belongs to.
+                description: The name of the GPUWorkload that watches the pod.
                 type: string
               pod:
-                description: The pod to look at, in this namespace.
+                description: The name of the pod to inspect. It must be in the same namespace as this
+                  GPUInspection.
                 type: string
               podUID:
-                description: That pod's UID.
+                description: The UID of the pod to inspect.
                 type: string
               node:
-                description: The pod's node. Only the probe on that node may answer.
+                description: The node that the pod runs on. Only the probe on that node may write the
+                  status.
                 type: string
               continuous:
-                description: Whether to keep looking, as the operator asks while no GPU of the workload
-                  works.
+                description: If true, the probe inspects the pod again and again. The operator sets this
+                  while none of the workload's GPUs works.
                 type: boolean
               request:
-                description: Each new value asks for one look that also finds where the host's time goes.
+                description: An ID for a one-off request. Each new value makes the probe inspect the pod
+                  once, and also find where the job's CPU time goes.
                 type: string
             required:
             - workload
@@ -78,14 +81,15 @@ spec:
             - node
             type: object
           status:
-            description: What the probe saw.
+            description: What the probe saw in the pod's processes.
             properties:
               at:
-                description: When the look ended. While nothing changes, it is written again at each heartbeat.
+                description: When the latest inspection ended. While the result stays the same, the probe
+                  updates this only at each heartbeat.
                 format: date-time
                 type: string
               request:
-                description: The latest `spec.request` that has been answered.
+                description: The latest value of `spec.request` that the probe has answered.
                 type: string
               state:
                 enum: &id001
@@ -93,34 +97,38 @@ spec:
                 - hung
                 - unknown
                 type: string
-                description: What the pod's processes were seen to do.
+                description: Whether the pod's processes are progressing or hung, or unknown if the probe
+                  cannot tell.
               reason:
-                description: Why, in one word.
+                description: The cause of the state as one CamelCase word, such as Deadlock or FileIO.
                 type: string
               message:
-                description: Why, in a sentence.
+                description: What the probe saw in the pod's processes, as a sentence.
                 type: string
               worldSize:
                 type: integer
-                description: How many ranks the whole job has, where the environment says.
+                description: The number of ranks in the whole job, if the processes' environment variables
+                  give it.
               groups:
-                description: The pod's ranks, grouped by their stacks.
+                description: The pod's ranks, with those that have the same stack in one group.
                 items:
                   properties:
                     pids:
-                      description: The processes that have this stack, by their IDs on the node.
+                      description: The IDs, on the node, of the processes that have this stack.
                       items:
                         type: integer
                       type: array
                     ranks:
-                      description: Their ranks, where the environment gives them.
+                      description: The ranks of the processes in this group, if their environment variables
+                        give them.
                       items:
                         type: integer
                       type: array
                     state:
                       enum: *id001
                       type: string
-                      description: What those processes were seen to do.
+                      description: Whether the processes in this group are progressing or hung, or unknown
+                        if the probe cannot tell.
                     wait:
                       enum:
                       - collective
@@ -131,51 +139,54 @@ spec:
                       - sleep
                       - storage
                       type: string
-                      description: The kind of wait that they stand in.
+                      description: The kind of wait in which the processes in this group are blocked.
                     call:
                       type: string
-                      description: The library call that they wait in, such as all_reduce.
+                      description: The library call in which the processes wait, such as all_reduce.
                     activity:
                       type: string
-                      description: What shows their progress, such as a rate of writing.
+                      description: The sign of progress that the processes show, such as the rate at which
+                        they write files.
                     frame:
                       properties:
                         file:
-                          description: The source file.
+                          description: The path of the Python source file.
                           type: string
                         line:
-                          description: The line in that file.
+                          description: The line number in the source file.
                           type: integer
                         function:
-                          description: The function that the line is in.
+                          description: The name of the function that contains the line.
                           type: string
                       required: &id002
                       - file
                       - line
                       - function
                       type: object
-                      description: The innermost frame in the user's own code.
+                      description: The innermost stack frame that is in the job's own code and not in
+                        a library.
                     stack:
-                      description: The main thread's stack, innermost frame first.
+                      description: The Python stack of the main thread, with the innermost frame first.
                       items:
                         properties:
                           file:
-                            description: The source file.
+                            description: The path of the Python source file.
                             type: string
                           line:
-                            description: The line in that file.
+                            description: The line number in the source file.
                             type: integer
                           function:
-                            description: The function that the line is in.
+                            description: The name of the function that contains the line.
                             type: string
                         required: *id002
                         type: object
                       type: array
                     suspect:
-                      description: Whether they stand out among the ranks of this pod.
+                      description: True if this group stands out among the pod's ranks as the one that
+                        the others may be waiting for.
                       type: boolean
                     behind:
-                      description: The ranks that NCCL reports as lagging or missing.
+                      description: The ranks that NCCL reports as lagging behind the others, or as missing.
                       items:
                         type: integer
                       type: array
@@ -185,20 +196,21 @@ spec:
                   type: object
                 type: array
               hotspots:
-                description: Where the host's time went, in the look that answered `request`.
+                description: The lines of code that used the most CPU time, in the inspection that answered
+                  `spec.request`.
                 items:
                   properties:
                     file:
-                      description: The source file.
+                      description: The path of the Python source file.
                       type: string
                     line:
-                      description: The line in that file.
+                      description: The line number in the source file.
                       type: integer
                     function:
-                      description: The function that the line is in.
+                      description: The name of the function that contains the line.
                       type: string
                     share:
-                      description: The share of the host's computing time that was spent there, from 0
+                      description: The share of the job's CPU time that was spent on this line, from 0
                         to 1.
                       type: number
                   required:

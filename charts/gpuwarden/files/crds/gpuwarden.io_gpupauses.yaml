@@ -30,7 +30,8 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Holds gpuwarden's actions in one namespace, or in all.
+        description: A GPUPause keeps gpuwarden from taking any action in one namespace, or in all. `gpuwarden
+          pause` creates one.
         properties:
           apiVersion:
             type: string
@@ -39,19 +40,21 @@ spec:
           metadata:
             type: object
           spec:
-            description: Where, and for how long.
+            description: Where actions are paused, for how long, and why.
             properties:
               namespace:
                 maxLength: 63
                 minLength: 1
                 type: string
-                description: 'The namespace in which actions are paused. Absent: all.'
+                description: The namespace in which gpuwarden takes no action. If it is not set, the pause
+                  covers all namespaces.
               until:
                 format: date-time
                 type: string
-                description: 'When the pause ends. A notice from before then is given again. Absent: never.'
+                description: When the pause ends. Each held action then gets a new warning and a full
+                  notice period. If it is not set, the pause lasts until someone ends it.
               reason:
                 maxLength: 200
                 type: string
-                description: Shown to the owners of the workloads whose actions are held.
+                description: Why actions are paused. The owners of the affected workloads see this text.
             type: object

@@ -50,7 +50,8 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Has gpuwarden watch every matching GPU workload, and gives their rules and limits.
+        description: A GPUPolicy tells gpuwarden to watch every GPU workload that it matches. It gives
+          those workloads their rules, and can limit what their owners may change.
         properties:
           apiVersion:
             type: string
@@ -59,7 +60,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: What to watch, and the rules.
+            description: The workloads that the policy covers, the rules that it gives them, and the limits
+              on what their owners may change.
             properties:
               startupGrace:
                 maxLength: 32
@@ -67,22 +69,25 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h, d)'
                   rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                description: 'No action comes sooner than this after a pod gets its GPUs. Built-in: 15m.'
+                description: How long a pod may take to start after it gets its GPUs. gpuwarden takes
+                  no action in that time. The default is 15m.
               notice:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h, d)'
                   rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                description: 'The time between the warning and the action. Built-in: 10m.'
+                description: How long gpuwarden waits between warning the workload's owner and acting.
+                  The default is 10m.
               allowDataLoss:
                 type: boolean
-                description: 'Needed to stop a bare pod or an Interactive workload. Built-in: false.'
+                description: Whether gpuwarden may stop a bare pod, or stop or shrink an Interactive workload
+                  such as a notebook. Doing so loses what is in its memory. The default is false.
               allowRedeploy:
                 type: boolean
-                description: 'Needed to shrink or resize an InferenceService. KServe replaces all of its
-                  pods when the undo record is written, unless it is configured to ignore that annotation.
-                  Built-in: false.'
+                description: Whether gpuwarden may shrink a KServe InferenceService or raise its CPU limit.
+                  Either writes an annotation, which makes KServe replace all of the pods unless it is
+                  configured to ignore that annotation. The default is false.
               idle:
                 properties:
                   after:
@@ -93,32 +98,35 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'How long every GPU must be quiet. Built-in: 30m.'
+                    description: How long all of the workload's GPUs must do nothing before it is Idle.
+                      The default is 30m.
                   action:
                     enum: &id002
                     - Ignore
                     - Annotate
                     - Reclaim
                     type: string
-                    description: 'What to do about it. Built-in: Annotate.'
+                    description: What to do with an Idle workload. Ignore sends no warning, Annotate only
+                      warns, and Reclaim warns and then stops the workload. The default is Annotate.
                   when:
                     enum: &id003
                     - Always
                     - OnDemand
                     type: string
-                    description: 'OnDemand reclaims only if a waiting pod would then fit. Built-in: Always,
-                      or OnDemand for an Interactive workload.'
+                    description: When to reclaim an Idle workload. Always does so as soon as its notice
+                      ends. OnDemand waits until a pending pod or a queued job could start in its place.
+                      The default is Always, or OnDemand for an Interactive workload.
                   allowScaleToZero:
                     type: boolean
-                    description: 'Whether Reclaim may take a Serving workload''s last replica, which nothing
-                      would wake. Built-in: true for an action in a GPUWorkload or an annotation, false
-                      for a policy''s.'
+                    description: Whether Reclaim may remove the last replica of a Serving workload. gpuwarden
+                      cannot wake a server that has none. The default is true if the action is set in
+                      a GPUWorkload or an annotation, and false if it comes from a policy.
                   restoreOnLoad:
                     type: boolean
-                    description: 'Whether a Serving workload that was shrunk for this gets its replicas
-                      back when requests queue or its remaining GPUs become busy. Built-in: true.'
+                    description: Whether a Serving workload that was shrunk for being Idle gets its replicas
+                      back when requests queue up or its remaining GPUs become busy. The default is true.
                 type: object
-                description: The rule for a workload whose GPUs are all quiet.
+                description: The rule for an Idle workload, which is one whose GPUs all do nothing.
               deadlocked:
                 properties:
                   after:
@@ -129,7 +137,9 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'How long GPUs must spin with none working. Built-in: 20m.'
+                    description: How long the workload's GPUs must read busy without doing any work before
+                      it is Deadlocked. Keep it longer than the job's longest checkpoint. The default
+                      is 20m.
                   action:
                     enum: &id005
                     - Ignore
@@ -137,11 +147,14 @@ spec:
                     - Restart
                     - Reclaim
                     type: string
-                    description: 'What to do about it. Built-in: Annotate.'
+                    description: What to do with a Deadlocked workload. Ignore sends no warning, and Annotate
+                      only warns. After a warning, Restart replaces its pods, and Reclaim stops it. The
+                      default is Annotate.
                   maxRestarts:
                     minimum: 0
                     type: integer
-                    description: 'After this many restarts the next deadlock is reclaimed. Built-in: 3.'
+                    description: How many times gpuwarden restarts a Deadlocked workload. At the next
+                      deadlock it reclaims the workload instead. The default is 3.
                   afterConfirmed:
                     maxLength: 32
                     type: string
@@ -150,9 +163,9 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'A shorter wait to use in place of `after` when the probe''s inspection
-                      finds every pod hung. It applies only where an administrator has set probe.inspect.enabled.
-                      Built-in: 3m.'
+                    description: A shorter wait that replaces `deadlocked.after` when the node probes
+                      find the processes of every pod hung. It applies only if an administrator has set
+                      the Helm value probe.inspect.enabled. The default is 3m.
                   afterProgressStops:
                     maxLength: 32
                     type: string
@@ -161,18 +174,19 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'A shorter wait to use in place of `after` when the progress counter
-                      has stopped and the pods'' disk and network are quiet. Do not set it if checkpoints
-                      go to NFS, Lustre or other storage that the kubelet''s metrics do not show. Absent:
-                      a counter never shortens the wait.'
+                    description: A shorter wait that replaces `deadlocked.after` when the workload's progress
+                      counter has stopped and its pods' disk and network are quiet. Do not set it if checkpoints
+                      go to NFS, Lustre or other storage that the kubelet's metrics do not show. By default
+                      a counter never shortens the wait.
                   allowSingleGPU:
                     type: boolean
-                    description: 'Whether to act on a workload with one GPU when nothing but that GPU
-                      shows a deadlock. A small simulation that fits in the GPU''s cache can read the
-                      same. Built-in: false, so such a workload is stopped only if its progress counter
-                      has stopped or requests are waiting.'
+                    description: Whether to act on a workload with one GPU when only that GPU's readings
+                      show a deadlock. A healthy simulation that fits in the GPU's cache can read the
+                      same. The default is false, so such a workload is stopped only if its progress counter
+                      has stopped or requests are waiting.
                 type: object
-                description: The rule for a workload whose GPUs read busy and do no work.
+                description: The rule for a Deadlocked workload, which is one whose GPUs read busy but
+                  do no work.
               starved:
                 properties:
                   after:
@@ -183,18 +197,20 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'How long the GPUs must mostly wait between bursts of work. Built-in:
-                      15m.'
+                    description: How long the workload's GPUs must spend most of their time waiting, between
+                      bursts of work, before it is Starved. The default is 15m.
                   action:
                     enum: &id009
                     - Ignore
                     - Annotate
                     - Rescale
                     type: string
-                    description: 'Rescale doubles the pods'' CPU in place, when CPU is the cause. Built-in:
-                      Annotate.'
+                    description: What to do with a Starved workload. Ignore sends no warning, and Annotate
+                      only warns. Rescale doubles its pods' CPU limit in place, if a lack of CPU is the
+                      cause. The default is Annotate.
                 type: object
-                description: The rule for a workload whose GPUs wait for input.
+                description: The rule for a Starved workload, which is one whose GPUs spend most of their
+                  time waiting for input.
               oversized:
                 properties:
                   after:
@@ -205,62 +221,70 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: 'How long some GPUs must be quiet while others work. Built-in: 1h.'
+                    description: How long some of the workload's GPUs must do nothing, while others work,
+                      before it is Oversized. The default is 1h.
                   action:
                     enum: &id011
                     - Ignore
                     - Annotate
                     - Rescale
                     type: string
-                    description: 'Rescale drops the idle replicas. Built-in: Annotate.'
+                    description: What to do with an Oversized workload. Ignore sends no warning, Annotate
+                      only warns, and Rescale removes the idle replicas. The default is Annotate.
                   minReplicas:
                     minimum: 1
                     type: integer
-                    description: 'Rescale leaves at least this many. Built-in: 1.'
+                    description: The fewest replicas that Rescale leaves an Oversized workload. The default
+                      is 1.
                   restoreOnLoad:
                     type: boolean
-                    description: 'Whether a Serving workload that was shrunk for this gets its replicas
-                      back when requests queue or its remaining GPUs become busy. Built-in: true.'
+                    description: Whether a Serving workload that was shrunk for being Oversized gets its
+                      replicas back when requests queue up or its remaining GPUs become busy. The default
+                      is true.
                 type: object
-                description: The rule for a workload that uses only some of its GPUs.
+                description: The rule for an Oversized workload, which is one that uses only some of its
+                  GPUs.
               progress:
                 properties:
                   metric:
                     maxLength: 200
                     pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                     type: string
-                    description: The name of a Prometheus series that the pods with GPUs export, and that
-                      moves while they make progress. A name, never PromQL. vLLM, SGLang and TGI need
-                      no setting.
+                    description: The name of a Prometheus metric that the workload's pods export, and
+                      that changes while they make progress, such as train_tokens_total. It must be a
+                      name, not a PromQL query. vLLM, SGLang, TGI and gpuwarden-client need no setting.
                   unit:
                     enum: &id012
                     - Tokens
                     - Samples
                     - Steps
                     type: string
-                    description: 'What the metric counts. Absent: tokens.'
+                    description: What `progress.metric` counts. The default is Tokens.
                   queueMetric:
                     maxLength: 200
                     pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                     type: string
-                    description: The name of a gauge of the requests that wait, for a Serving workload.
+                    description: The name of a Prometheus gauge that counts the requests waiting at a
+                      Serving workload. vLLM, SGLang and TGI need no setting.
                 type: object
-                description: The workload's own metrics. A moving one overrules Idle and Deadlocked.
+                description: The workload's own Prometheus metrics. While its progress counter moves,
+                  the workload is never Idle or Deadlocked.
               model:
                 properties:
                   parameters:
                     maximum: 1000000000000000
                     minimum: 1
                     type: integer
-                    description: 'N, the parameters that a token passes through: for a mixture of experts,
-                      the active ones.'
+                    description: The number of model parameters that a token passes through. For a mixture
+                      of experts, count only the active ones. Set either this or `flopsPerUnit`.
                   mode:
                     enum: &id013
                     - Training
                     - Inference
                     type: string
-                    description: 'A token takes 6N FLOPs in Training and 2N in Inference. Absent: by the
-                      workload''s class.'
+                    description: Whether the model is being trained or served. A token costs 6 FLOPs for
+                      each parameter in Training, and 2 in Inference. The default is Inference for a Serving
+                      workload, and Training for any other.
                   precision:
                     enum: &id014
                     - fp64
@@ -272,38 +296,44 @@ spec:
                     - fp4
                     - int8
                     type: string
-                    description: 'That of the matrix products, which selects the GPU''s peak. Absent:
-                      bf16, else fp16.'
+                    description: The number format of the model's matrix products. It selects the GPU's
+                      peak FLOP/s, which MFU is measured against. The default is bf16, or fp16 on a GPU
+                      with no bf16 figure.
                   layers:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
-                    description: L. With the next three, attention adds 12LHQT FLOPs a token in Training.
+                    description: The number of transformer layers in the model. To count the FLOPs of
+                      attention in training, set it together with `heads`, `headDimension` and `sequenceLength`.
                   heads:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
-                    description: H, the attention heads of a layer.
+                    description: The number of attention heads in each layer. Set it together with `layers`,
+                      `headDimension` and `sequenceLength`.
                   headDimension:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
-                    description: Q.
+                    description: The size of one attention head, such as 128. Set it together with `layers`,
+                      `heads` and `sequenceLength`.
                   sequenceLength:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
-                    description: T.
+                    description: The number of tokens in one training sequence. Set it together with `layers`,
+                      `heads` and `headDimension`.
                   flopsPerUnit:
                     minimum: 1
                     type: number
                     x-kubernetes-validations: &id015
                     - message: must be at most 1e30
                       rule: self <= 1e30
-                    description: The FLOPs of one token, sample or step, in place of `parameters`.
+                    description: The FLOPs that one token, sample or step of `progress.metric` costs.
+                      Set either this or `parameters`. A counter of samples or steps needs this one.
                 type: object
-                description: What one unit of `progress` costs, for MFU. A workload's replaces its policy's
-                  whole.
+                description: The size of the model, from which gpuwarden works out MFU (model FLOPs utilization).
+                  If a GPUWorkload sets it, the whole of the policy's `model` is ignored.
                 x-kubernetes-validations:
                 - message: give either parameters or flopsPerUnit
                   rule: has(self.parameters) != has(self.flopsPerUnit)
@@ -316,7 +346,9 @@ spec:
                 - Serving
                 - Interactive
                 type: string
-                description: 'What sort of workload it is. Built-in: by its kind.'
+                description: 'The class of the workload, which decides what pauses are normal for it and
+                  what a stop would cost. By default it follows from the kind: a Job is Batch, a Deployment
+                  is Serving and a Notebook is Interactive.'
               byClass:
                 properties:
                   batch:
@@ -328,8 +360,8 @@ spec:
                         - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m,
                             h, d)'
                           rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                        description: 'No action comes sooner than this after a pod gets its GPUs. Built-in:
-                          15m.'
+                        description: How long a pod may take to start after it gets its GPUs. gpuwarden
+                          takes no action in that time. The default is 15m.
                       notice:
                         maxLength: 32
                         type: string
@@ -337,189 +369,218 @@ spec:
                         - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m,
                             h, d)'
                           rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                        description: 'The time between the warning and the action. Built-in: 10m.'
+                        description: How long gpuwarden waits between warning the workload's owner and
+                          acting. The default is 10m.
                       allowDataLoss:
                         type: boolean
-                        description: 'Needed to stop a bare pod or an Interactive workload. Built-in:
-                          false.'
+                        description: Whether gpuwarden may stop a bare pod, or stop or shrink an Interactive
+                          workload such as a notebook. Doing so loses what is in its memory. The default
+                          is false.
                       allowRedeploy:
                         type: boolean
-                        description: 'Needed to shrink or resize an InferenceService. KServe replaces
-                          all of its pods when the undo record is written, unless it is configured to
-                          ignore that annotation. Built-in: false.'
+                        description: Whether gpuwarden may shrink a KServe InferenceService or raise its
+                          CPU limit. Either writes an annotation, which makes KServe replace all of the
+                          pods unless it is configured to ignore that annotation. The default is false.
                       idle:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id001
-                            description: 'How long every GPU must be quiet. Built-in: 30m.'
+                            description: How long all of the workload's GPUs must do nothing before it
+                              is Idle. The default is 30m.
                           action:
                             enum: *id002
                             type: string
-                            description: 'What to do about it. Built-in: Annotate.'
+                            description: What to do with an Idle workload. Ignore sends no warning, Annotate
+                              only warns, and Reclaim warns and then stops the workload. The default is
+                              Annotate.
                           when:
                             enum: *id003
                             type: string
-                            description: 'OnDemand reclaims only if a waiting pod would then fit. Built-in:
-                              Always, or OnDemand for an Interactive workload.'
+                            description: When to reclaim an Idle workload. Always does so as soon as its
+                              notice ends. OnDemand waits until a pending pod or a queued job could start
+                              in its place. The default is Always, or OnDemand for an Interactive workload.
                           allowScaleToZero:
                             type: boolean
-                            description: 'Whether Reclaim may take a Serving workload''s last replica,
-                              which nothing would wake. Built-in: true for an action in a GPUWorkload
-                              or an annotation, false for a policy''s.'
+                            description: Whether Reclaim may remove the last replica of a Serving workload.
+                              gpuwarden cannot wake a server that has none. The default is true if the
+                              action is set in a GPUWorkload or an annotation, and false if it comes from
+                              a policy.
                           restoreOnLoad:
                             type: boolean
-                            description: 'Whether a Serving workload that was shrunk for this gets its
-                              replicas back when requests queue or its remaining GPUs become busy. Built-in:
-                              true.'
+                            description: Whether a Serving workload that was shrunk for being Idle gets
+                              its replicas back when requests queue up or its remaining GPUs become busy.
+                              The default is true.
                         type: object
-                        description: The rule for a workload whose GPUs are all quiet.
+                        description: The rule for an Idle workload, which is one whose GPUs all do nothing.
                       deadlocked:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id004
-                            description: 'How long GPUs must spin with none working. Built-in: 20m.'
+                            description: How long the workload's GPUs must read busy without doing any
+                              work before it is Deadlocked. Keep it longer than the job's longest checkpoint.
+                              The default is 20m.
                           action:
                             enum: *id005
                             type: string
-                            description: 'What to do about it. Built-in: Annotate.'
+                            description: What to do with a Deadlocked workload. Ignore sends no warning,
+                              and Annotate only warns. After a warning, Restart replaces its pods, and
+                              Reclaim stops it. The default is Annotate.
                           maxRestarts:
                             minimum: 0
                             type: integer
-                            description: 'After this many restarts the next deadlock is reclaimed. Built-in:
-                              3.'
+                            description: How many times gpuwarden restarts a Deadlocked workload. At the
+                              next deadlock it reclaims the workload instead. The default is 3.
                           afterConfirmed:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id006
-                            description: 'A shorter wait to use in place of `after` when the probe''s
-                              inspection finds every pod hung. It applies only where an administrator
-                              has set probe.inspect.enabled. Built-in: 3m.'
+                            description: A shorter wait that replaces `deadlocked.after` when the node
+                              probes find the processes of every pod hung. It applies only if an administrator
+                              has set the Helm value probe.inspect.enabled. The default is 3m.
                           afterProgressStops:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id007
-                            description: 'A shorter wait to use in place of `after` when the progress
-                              counter has stopped and the pods'' disk and network are quiet. Do not set
-                              it if checkpoints go to NFS, Lustre or other storage that the kubelet''s
-                              metrics do not show. Absent: a counter never shortens the wait.'
+                            description: A shorter wait that replaces `deadlocked.after` when the workload's
+                              progress counter has stopped and its pods' disk and network are quiet. Do
+                              not set it if checkpoints go to NFS, Lustre or other storage that the kubelet's
+                              metrics do not show. By default a counter never shortens the wait.
                           allowSingleGPU:
                             type: boolean
-                            description: 'Whether to act on a workload with one GPU when nothing but that
-                              GPU shows a deadlock. A small simulation that fits in the GPU''s cache can
-                              read the same. Built-in: false, so such a workload is stopped only if its
-                              progress counter has stopped or requests are waiting.'
+                            description: Whether to act on a workload with one GPU when only that GPU's
+                              readings show a deadlock. A healthy simulation that fits in the GPU's cache
+                              can read the same. The default is false, so such a workload is stopped only
+                              if its progress counter has stopped or requests are waiting.
                         type: object
-                        description: The rule for a workload whose GPUs read busy and do no work.
+                        description: The rule for a Deadlocked workload, which is one whose GPUs read
+                          busy but do no work.
                       starved:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id008
-                            description: 'How long the GPUs must mostly wait between bursts of work. Built-in:
-                              15m.'
+                            description: How long the workload's GPUs must spend most of their time waiting,
+                              between bursts of work, before it is Starved. The default is 15m.
                           action:
                             enum: *id009
                             type: string
-                            description: 'Rescale doubles the pods'' CPU in place, when CPU is the cause.
-                              Built-in: Annotate.'
+                            description: What to do with a Starved workload. Ignore sends no warning,
+                              and Annotate only warns. Rescale doubles its pods' CPU limit in place, if
+                              a lack of CPU is the cause. The default is Annotate.
                         type: object
-                        description: The rule for a workload whose GPUs wait for input.
+                        description: The rule for a Starved workload, which is one whose GPUs spend most
+                          of their time waiting for input.
                       oversized:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id010
-                            description: 'How long some GPUs must be quiet while others work. Built-in:
-                              1h.'
+                            description: How long some of the workload's GPUs must do nothing, while others
+                              work, before it is Oversized. The default is 1h.
                           action:
                             enum: *id011
                             type: string
-                            description: 'Rescale drops the idle replicas. Built-in: Annotate.'
+                            description: What to do with an Oversized workload. Ignore sends no warning,
+                              Annotate only warns, and Rescale removes the idle replicas. The default
+                              is Annotate.
                           minReplicas:
                             minimum: 1
                             type: integer
-                            description: 'Rescale leaves at least this many. Built-in: 1.'
+                            description: The fewest replicas that Rescale leaves an Oversized workload.
+                              The default is 1.
                           restoreOnLoad:
                             type: boolean
-                            description: 'Whether a Serving workload that was shrunk for this gets its
-                              replicas back when requests queue or its remaining GPUs become busy. Built-in:
-                              true.'
+                            description: Whether a Serving workload that was shrunk for being Oversized
+                              gets its replicas back when requests queue up or its remaining GPUs become
+                              busy. The default is true.
                         type: object
-                        description: The rule for a workload that uses only some of its GPUs.
+                        description: The rule for an Oversized workload, which is one that uses only some
+                          of its GPUs.
                       progress:
                         properties:
                           metric:
                             maxLength: 200
                             pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                             type: string
-                            description: The name of a Prometheus series that the pods with GPUs export,
-                              and that moves while they make progress. A name, never PromQL. vLLM, SGLang
-                              and TGI need no setting.
+                            description: The name of a Prometheus metric that the workload's pods export,
+                              and that changes while they make progress, such as train_tokens_total. It
+                              must be a name, not a PromQL query. vLLM, SGLang, TGI and gpuwarden-client
+                              need no setting.
                           unit:
                             enum: *id012
                             type: string
-                            description: 'What the metric counts. Absent: tokens.'
+                            description: What `progress.metric` counts. The default is Tokens.
                           queueMetric:
                             maxLength: 200
                             pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                             type: string
-                            description: The name of a gauge of the requests that wait, for a Serving
-                              workload.
+                            description: The name of a Prometheus gauge that counts the requests waiting
+                              at a Serving workload. vLLM, SGLang and TGI need no setting.
                         type: object
-                        description: The workload's own metrics. A moving one overrules Idle and Deadlocked.
+                        description: The workload's own Prometheus metrics. While its progress counter
+                          moves, the workload is never Idle or Deadlocked.
                       model:
                         properties:
                           parameters:
                             maximum: 1000000000000000
                             minimum: 1
                             type: integer
-                            description: 'N, the parameters that a token passes through: for a mixture
-                              of experts, the active ones.'
+                            description: The number of model parameters that a token passes through. For
+                              a mixture of experts, count only the active ones. Set either this or `flopsPerUnit`.
                           mode:
                             enum: *id013
                             type: string
-                            description: 'A token takes 6N FLOPs in Training and 2N in Inference. Absent:
-                              by the workload''s class.'
+                            description: Whether the model is being trained or served. A token costs 6
+                              FLOPs for each parameter in Training, and 2 in Inference. The default is
+                              Inference for a Serving workload, and Training for any other.
                           precision:
                             enum: *id014
                             type: string
-                            description: 'That of the matrix products, which selects the GPU''s peak.
-                              Absent: bf16, else fp16.'
+                            description: The number format of the model's matrix products. It selects
+                              the GPU's peak FLOP/s, which MFU is measured against. The default is bf16,
+                              or fp16 on a GPU with no bf16 figure.
                           layers:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: L. With the next three, attention adds 12LHQT FLOPs a token in
-                              Training.
+                            description: The number of transformer layers in the model. To count the FLOPs
+                              of attention in training, set it together with `heads`, `headDimension`
+                              and `sequenceLength`.
                           heads:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: H, the attention heads of a layer.
+                            description: The number of attention heads in each layer. Set it together
+                              with `layers`, `headDimension` and `sequenceLength`.
                           headDimension:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: Q.
+                            description: The size of one attention head, such as 128. Set it together
+                              with `layers`, `heads` and `sequenceLength`.
                           sequenceLength:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: T.
+                            description: The number of tokens in one training sequence. Set it together
+                              with `layers`, `heads` and `headDimension`.
                           flopsPerUnit:
                             minimum: 1
                             type: number
                             x-kubernetes-validations: *id015
-                            description: The FLOPs of one token, sample or step, in place of `parameters`.
+                            description: The FLOPs that one token, sample or step of `progress.metric`
+                              costs. Set either this or `parameters`. A counter of samples or steps needs
+                              this one.
                         type: object
-                        description: What one unit of `progress` costs, for MFU. A workload's replaces
-                          its policy's whole.
+                        description: The size of the model, from which gpuwarden works out MFU (model
+                          FLOPs utilization). If a GPUWorkload sets it, the whole of the policy's `model`
+                          is ignored.
                         x-kubernetes-validations: &id018
                         - message: give either parameters or flopsPerUnit
                           rule: has(self.parameters) != has(self.flopsPerUnit)
@@ -527,422 +588,485 @@ spec:
                           rule: has(self.layers) == has(self.heads) && has(self.layers) == has(self.headDimension)
                             && has(self.layers) == has(self.sequenceLength)
                     type: object
-                    description: The rules for Batch workloads, such as Jobs and bare pods.
+                    description: The rules for Batch workloads, such as Jobs and bare pods. They override
+                      the policy's general rules.
                   serving:
                     properties:
                       startupGrace:
                         maxLength: 32
                         type: string
                         x-kubernetes-validations: *id016
-                        description: 'No action comes sooner than this after a pod gets its GPUs. Built-in:
-                          15m.'
+                        description: How long a pod may take to start after it gets its GPUs. gpuwarden
+                          takes no action in that time. The default is 15m.
                       notice:
                         maxLength: 32
                         type: string
                         x-kubernetes-validations: *id017
-                        description: 'The time between the warning and the action. Built-in: 10m.'
+                        description: How long gpuwarden waits between warning the workload's owner and
+                          acting. The default is 10m.
                       allowDataLoss:
                         type: boolean
-                        description: 'Needed to stop a bare pod or an Interactive workload. Built-in:
-                          false.'
+                        description: Whether gpuwarden may stop a bare pod, or stop or shrink an Interactive
+                          workload such as a notebook. Doing so loses what is in its memory. The default
+                          is false.
                       allowRedeploy:
                         type: boolean
-                        description: 'Needed to shrink or resize an InferenceService. KServe replaces
-                          all of its pods when the undo record is written, unless it is configured to
-                          ignore that annotation. Built-in: false.'
+                        description: Whether gpuwarden may shrink a KServe InferenceService or raise its
+                          CPU limit. Either writes an annotation, which makes KServe replace all of the
+                          pods unless it is configured to ignore that annotation. The default is false.
                       idle:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id001
-                            description: 'How long every GPU must be quiet. Built-in: 30m.'
+                            description: How long all of the workload's GPUs must do nothing before it
+                              is Idle. The default is 30m.
                           action:
                             enum: *id002
                             type: string
-                            description: 'What to do about it. Built-in: Annotate.'
+                            description: What to do with an Idle workload. Ignore sends no warning, Annotate
+                              only warns, and Reclaim warns and then stops the workload. The default is
+                              Annotate.
                           when:
                             enum: *id003
                             type: string
-                            description: 'OnDemand reclaims only if a waiting pod would then fit. Built-in:
-                              Always, or OnDemand for an Interactive workload.'
+                            description: When to reclaim an Idle workload. Always does so as soon as its
+                              notice ends. OnDemand waits until a pending pod or a queued job could start
+                              in its place. The default is Always, or OnDemand for an Interactive workload.
                           allowScaleToZero:
                             type: boolean
-                            description: 'Whether Reclaim may take a Serving workload''s last replica,
-                              which nothing would wake. Built-in: true for an action in a GPUWorkload
-                              or an annotation, false for a policy''s.'
+                            description: Whether Reclaim may remove the last replica of a Serving workload.
+                              gpuwarden cannot wake a server that has none. The default is true if the
+                              action is set in a GPUWorkload or an annotation, and false if it comes from
+                              a policy.
                           restoreOnLoad:
                             type: boolean
-                            description: 'Whether a Serving workload that was shrunk for this gets its
-                              replicas back when requests queue or its remaining GPUs become busy. Built-in:
-                              true.'
+                            description: Whether a Serving workload that was shrunk for being Idle gets
+                              its replicas back when requests queue up or its remaining GPUs become busy.
+                              The default is true.
                         type: object
-                        description: The rule for a workload whose GPUs are all quiet.
+                        description: The rule for an Idle workload, which is one whose GPUs all do nothing.
                       deadlocked:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id004
-                            description: 'How long GPUs must spin with none working. Built-in: 20m.'
+                            description: How long the workload's GPUs must read busy without doing any
+                              work before it is Deadlocked. Keep it longer than the job's longest checkpoint.
+                              The default is 20m.
                           action:
                             enum: *id005
                             type: string
-                            description: 'What to do about it. Built-in: Annotate.'
+                            description: What to do with a Deadlocked workload. Ignore sends no warning,
+                              and Annotate only warns. After a warning, Restart replaces its pods, and
+                              Reclaim stops it. The default is Annotate.
                           maxRestarts:
                             minimum: 0
                             type: integer
-                            description: 'After this many restarts the next deadlock is reclaimed. Built-in:
-                              3.'
+                            description: How many times gpuwarden restarts a Deadlocked workload. At the
+                              next deadlock it reclaims the workload instead. The default is 3.
                           afterConfirmed:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id006
-                            description: 'A shorter wait to use in place of `after` when the probe''s
-                              inspection finds every pod hung. It applies only where an administrator
-                              has set probe.inspect.enabled. Built-in: 3m.'
+                            description: A shorter wait that replaces `deadlocked.after` when the node
+                              probes find the processes of every pod hung. It applies only if an administrator
+                              has set the Helm value probe.inspect.enabled. The default is 3m.
                           afterProgressStops:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id007
-                            description: 'A shorter wait to use in place of `after` when the progress
-                              counter has stopped and the pods'' disk and network are quiet. Do not set
-                              it if checkpoints go to NFS, Lustre or other storage that the kubelet''s
-                              metrics do not show. Absent: a counter never shortens the wait.'
+                            description: A shorter wait that replaces `deadlocked.after` when the workload's
+                              progress counter has stopped and its pods' disk and network are quiet. Do
+                              not set it if checkpoints go to NFS, Lustre or other storage that the kubelet's
+                              metrics do not show. By default a counter never shortens the wait.
                           allowSingleGPU:
                             type: boolean
-                            description: 'Whether to act on a workload with one GPU when nothing but that
-                              GPU shows a deadlock. A small simulation that fits in the GPU''s cache can
-                              read the same. Built-in: false, so such a workload is stopped only if its
-                              progress counter has stopped or requests are waiting.'
+                            description: Whether to act on a workload with one GPU when only that GPU's
+                              readings show a deadlock. A healthy simulation that fits in the GPU's cache
+                              can read the same. The default is false, so such a workload is stopped only
+                              if its progress counter has stopped or requests are waiting.
                         type: object
-                        description: The rule for a workload whose GPUs read busy and do no work.
+                        description: The rule for a Deadlocked workload, which is one whose GPUs read
+                          busy but do no work.
                       starved:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id008
-                            description: 'How long the GPUs must mostly wait between bursts of work. Built-in:
-                              15m.'
+                            description: How long the workload's GPUs must spend most of their time waiting,
+                              between bursts of work, before it is Starved. The default is 15m.
                           action:
                             enum: *id009
                             type: string
-                            description: 'Rescale doubles the pods'' CPU in place, when CPU is the cause.
-                              Built-in: Annotate.'
+                            description: What to do with a Starved workload. Ignore sends no warning,
+                              and Annotate only warns. Rescale doubles its pods' CPU limit in place, if
+                              a lack of CPU is the cause. The default is Annotate.
                         type: object
-                        description: The rule for a workload whose GPUs wait for input.
+                        description: The rule for a Starved workload, which is one whose GPUs spend most
+                          of their time waiting for input.
                       oversized:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id010
-                            description: 'How long some GPUs must be quiet while others work. Built-in:
-                              1h.'
+                            description: How long some of the workload's GPUs must do nothing, while others
+                              work, before it is Oversized. The default is 1h.
                           action:
                             enum: *id011
                             type: string
-                            description: 'Rescale drops the idle replicas. Built-in: Annotate.'
+                            description: What to do with an Oversized workload. Ignore sends no warning,
+                              Annotate only warns, and Rescale removes the idle replicas. The default
+                              is Annotate.
                           minReplicas:
                             minimum: 1
                             type: integer
-                            description: 'Rescale leaves at least this many. Built-in: 1.'
+                            description: The fewest replicas that Rescale leaves an Oversized workload.
+                              The default is 1.
                           restoreOnLoad:
                             type: boolean
-                            description: 'Whether a Serving workload that was shrunk for this gets its
-                              replicas back when requests queue or its remaining GPUs become busy. Built-in:
-                              true.'
+                            description: Whether a Serving workload that was shrunk for being Oversized
+                              gets its replicas back when requests queue up or its remaining GPUs become
+                              busy. The default is true.
                         type: object
-                        description: The rule for a workload that uses only some of its GPUs.
+                        description: The rule for an Oversized workload, which is one that uses only some
+                          of its GPUs.
                       progress:
                         properties:
                           metric:
                             maxLength: 200
                             pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                             type: string
-                            description: The name of a Prometheus series that the pods with GPUs export,
-                              and that moves while they make progress. A name, never PromQL. vLLM, SGLang
-                              and TGI need no setting.
+                            description: The name of a Prometheus metric that the workload's pods export,
+                              and that changes while they make progress, such as train_tokens_total. It
+                              must be a name, not a PromQL query. vLLM, SGLang, TGI and gpuwarden-client
+                              need no setting.
                           unit:
                             enum: *id012
                             type: string
-                            description: 'What the metric counts. Absent: tokens.'
+                            description: What `progress.metric` counts. The default is Tokens.
                           queueMetric:
                             maxLength: 200
                             pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                             type: string
-                            description: The name of a gauge of the requests that wait, for a Serving
-                              workload.
+                            description: The name of a Prometheus gauge that counts the requests waiting
+                              at a Serving workload. vLLM, SGLang and TGI need no setting.
                         type: object
-                        description: The workload's own metrics. A moving one overrules Idle and Deadlocked.
+                        description: The workload's own Prometheus metrics. While its progress counter
+                          moves, the workload is never Idle or Deadlocked.
                       model:
                         properties:
                           parameters:
                             maximum: 1000000000000000
                             minimum: 1
                             type: integer
-                            description: 'N, the parameters that a token passes through: for a mixture
-                              of experts, the active ones.'
+                            description: The number of model parameters that a token passes through. For
+                              a mixture of experts, count only the active ones. Set either this or `flopsPerUnit`.
                           mode:
                             enum: *id013
                             type: string
-                            description: 'A token takes 6N FLOPs in Training and 2N in Inference. Absent:
-                              by the workload''s class.'
+                            description: Whether the model is being trained or served. A token costs 6
+                              FLOPs for each parameter in Training, and 2 in Inference. The default is
+                              Inference for a Serving workload, and Training for any other.
                           precision:
                             enum: *id014
                             type: string
-                            description: 'That of the matrix products, which selects the GPU''s peak.
-                              Absent: bf16, else fp16.'
+                            description: The number format of the model's matrix products. It selects
+                              the GPU's peak FLOP/s, which MFU is measured against. The default is bf16,
+                              or fp16 on a GPU with no bf16 figure.
                           layers:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: L. With the next three, attention adds 12LHQT FLOPs a token in
-                              Training.
+                            description: The number of transformer layers in the model. To count the FLOPs
+                              of attention in training, set it together with `heads`, `headDimension`
+                              and `sequenceLength`.
                           heads:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: H, the attention heads of a layer.
+                            description: The number of attention heads in each layer. Set it together
+                              with `layers`, `headDimension` and `sequenceLength`.
                           headDimension:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: Q.
+                            description: The size of one attention head, such as 128. Set it together
+                              with `layers`, `heads` and `sequenceLength`.
                           sequenceLength:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: T.
+                            description: The number of tokens in one training sequence. Set it together
+                              with `layers`, `heads` and `headDimension`.
                           flopsPerUnit:
                             minimum: 1
                             type: number
                             x-kubernetes-validations: *id015
-                            description: The FLOPs of one token, sample or step, in place of `parameters`.
+                            description: The FLOPs that one token, sample or step of `progress.metric`
+                              costs. Set either this or `parameters`. A counter of samples or steps needs
+                              this one.
                         type: object
-                        description: What one unit of `progress` costs, for MFU. A workload's replaces
-                          its policy's whole.
+                        description: The size of the model, from which gpuwarden works out MFU (model
+                          FLOPs utilization). If a GPUWorkload sets it, the whole of the policy's `model`
+                          is ignored.
                         x-kubernetes-validations: *id018
                     type: object
-                    description: The rules for Serving workloads, such as Deployments.
+                    description: The rules for Serving workloads, such as Deployments. They override the
+                      policy's general rules.
                   interactive:
                     properties:
                       startupGrace:
                         maxLength: 32
                         type: string
                         x-kubernetes-validations: *id016
-                        description: 'No action comes sooner than this after a pod gets its GPUs. Built-in:
-                          15m.'
+                        description: How long a pod may take to start after it gets its GPUs. gpuwarden
+                          takes no action in that time. The default is 15m.
                       notice:
                         maxLength: 32
                         type: string
                         x-kubernetes-validations: *id017
-                        description: 'The time between the warning and the action. Built-in: 10m.'
+                        description: How long gpuwarden waits between warning the workload's owner and
+                          acting. The default is 10m.
                       allowDataLoss:
                         type: boolean
-                        description: 'Needed to stop a bare pod or an Interactive workload. Built-in:
-                          false.'
+                        description: Whether gpuwarden may stop a bare pod, or stop or shrink an Interactive
+                          workload such as a notebook. Doing so loses what is in its memory. The default
+                          is false.
                       allowRedeploy:
                         type: boolean
-                        description: 'Needed to shrink or resize an InferenceService. KServe replaces
-                          all of its pods when the undo record is written, unless it is configured to
-                          ignore that annotation. Built-in: false.'
+                        description: Whether gpuwarden may shrink a KServe InferenceService or raise its
+                          CPU limit. Either writes an annotation, which makes KServe replace all of the
+                          pods unless it is configured to ignore that annotation. The default is false.
                       idle:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id001
-                            description: 'How long every GPU must be quiet. Built-in: 30m.'
+                            description: How long all of the workload's GPUs must do nothing before it
+                              is Idle. The default is 30m.
                           action:
                             enum: *id002
                             type: string
-                            description: 'What to do about it. Built-in: Annotate.'
+                            description: What to do with an Idle workload. Ignore sends no warning, Annotate
+                              only warns, and Reclaim warns and then stops the workload. The default is
+                              Annotate.
                           when:
                             enum: *id003
                             type: string
-                            description: 'OnDemand reclaims only if a waiting pod would then fit. Built-in:
-                              Always, or OnDemand for an Interactive workload.'
+                            description: When to reclaim an Idle workload. Always does so as soon as its
+                              notice ends. OnDemand waits until a pending pod or a queued job could start
+                              in its place. The default is Always, or OnDemand for an Interactive workload.
                           allowScaleToZero:
                             type: boolean
-                            description: 'Whether Reclaim may take a Serving workload''s last replica,
-                              which nothing would wake. Built-in: true for an action in a GPUWorkload
-                              or an annotation, false for a policy''s.'
+                            description: Whether Reclaim may remove the last replica of a Serving workload.
+                              gpuwarden cannot wake a server that has none. The default is true if the
+                              action is set in a GPUWorkload or an annotation, and false if it comes from
+                              a policy.
                           restoreOnLoad:
                             type: boolean
-                            description: 'Whether a Serving workload that was shrunk for this gets its
-                              replicas back when requests queue or its remaining GPUs become busy. Built-in:
-                              true.'
+                            description: Whether a Serving workload that was shrunk for being Idle gets
+                              its replicas back when requests queue up or its remaining GPUs become busy.
+                              The default is true.
                         type: object
-                        description: The rule for a workload whose GPUs are all quiet.
+                        description: The rule for an Idle workload, which is one whose GPUs all do nothing.
                       deadlocked:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id004
-                            description: 'How long GPUs must spin with none working. Built-in: 20m.'
+                            description: How long the workload's GPUs must read busy without doing any
+                              work before it is Deadlocked. Keep it longer than the job's longest checkpoint.
+                              The default is 20m.
                           action:
                             enum: *id005
                             type: string
-                            description: 'What to do about it. Built-in: Annotate.'
+                            description: What to do with a Deadlocked workload. Ignore sends no warning,
+                              and Annotate only warns. After a warning, Restart replaces its pods, and
+                              Reclaim stops it. The default is Annotate.
                           maxRestarts:
                             minimum: 0
                             type: integer
-                            description: 'After this many restarts the next deadlock is reclaimed. Built-in:
-                              3.'
+                            description: How many times gpuwarden restarts a Deadlocked workload. At the
+                              next deadlock it reclaims the workload instead. The default is 3.
                           afterConfirmed:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id006
-                            description: 'A shorter wait to use in place of `after` when the probe''s
-                              inspection finds every pod hung. It applies only where an administrator
-                              has set probe.inspect.enabled. Built-in: 3m.'
+                            description: A shorter wait that replaces `deadlocked.after` when the node
+                              probes find the processes of every pod hung. It applies only if an administrator
+                              has set the Helm value probe.inspect.enabled. The default is 3m.
                           afterProgressStops:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id007
-                            description: 'A shorter wait to use in place of `after` when the progress
-                              counter has stopped and the pods'' disk and network are quiet. Do not set
-                              it if checkpoints go to NFS, Lustre or other storage that the kubelet''s
-                              metrics do not show. Absent: a counter never shortens the wait.'
+                            description: A shorter wait that replaces `deadlocked.after` when the workload's
+                              progress counter has stopped and its pods' disk and network are quiet. Do
+                              not set it if checkpoints go to NFS, Lustre or other storage that the kubelet's
+                              metrics do not show. By default a counter never shortens the wait.
                           allowSingleGPU:
                             type: boolean
-                            description: 'Whether to act on a workload with one GPU when nothing but that
-                              GPU shows a deadlock. A small simulation that fits in the GPU''s cache can
-                              read the same. Built-in: false, so such a workload is stopped only if its
-                              progress counter has stopped or requests are waiting.'
+                            description: Whether to act on a workload with one GPU when only that GPU's
+                              readings show a deadlock. A healthy simulation that fits in the GPU's cache
+                              can read the same. The default is false, so such a workload is stopped only
+                              if its progress counter has stopped or requests are waiting.
                         type: object
-                        description: The rule for a workload whose GPUs read busy and do no work.
+                        description: The rule for a Deadlocked workload, which is one whose GPUs read
+                          busy but do no work.
                       starved:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id008
-                            description: 'How long the GPUs must mostly wait between bursts of work. Built-in:
-                              15m.'
+                            description: How long the workload's GPUs must spend most of their time waiting,
+                              between bursts of work, before it is Starved. The default is 15m.
                           action:
                             enum: *id009
                             type: string
-                            description: 'Rescale doubles the pods'' CPU in place, when CPU is the cause.
-                              Built-in: Annotate.'
+                            description: What to do with a Starved workload. Ignore sends no warning,
+                              and Annotate only warns. Rescale doubles its pods' CPU limit in place, if
+                              a lack of CPU is the cause. The default is Annotate.
                         type: object
-                        description: The rule for a workload whose GPUs wait for input.
+                        description: The rule for a Starved workload, which is one whose GPUs spend most
+                          of their time waiting for input.
                       oversized:
                         properties:
                           after:
                             maxLength: 32
                             type: string
                             x-kubernetes-validations: *id010
-                            description: 'How long some GPUs must be quiet while others work. Built-in:
-                              1h.'
+                            description: How long some of the workload's GPUs must do nothing, while others
+                              work, before it is Oversized. The default is 1h.
                           action:
                             enum: *id011
                             type: string
-                            description: 'Rescale drops the idle replicas. Built-in: Annotate.'
+                            description: What to do with an Oversized workload. Ignore sends no warning,
+                              Annotate only warns, and Rescale removes the idle replicas. The default
+                              is Annotate.
                           minReplicas:
                             minimum: 1
                             type: integer
-                            description: 'Rescale leaves at least this many. Built-in: 1.'
+                            description: The fewest replicas that Rescale leaves an Oversized workload.
+                              The default is 1.
                           restoreOnLoad:
                             type: boolean
-                            description: 'Whether a Serving workload that was shrunk for this gets its
-                              replicas back when requests queue or its remaining GPUs become busy. Built-in:
-                              true.'
+                            description: Whether a Serving workload that was shrunk for being Oversized
+                              gets its replicas back when requests queue up or its remaining GPUs become
+                              busy. The default is true.
                         type: object
-                        description: The rule for a workload that uses only some of its GPUs.
+                        description: The rule for an Oversized workload, which is one that uses only some
+                          of its GPUs.
                       progress:
                         properties:
                           metric:
                             maxLength: 200
                             pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                             type: string
-                            description: The name of a Prometheus series that the pods with GPUs export,
-                              and that moves while they make progress. A name, never PromQL. vLLM, SGLang
-                              and TGI need no setting.
+                            description: The name of a Prometheus metric that the workload's pods export,
+                              and that changes while they make progress, such as train_tokens_total. It
+                              must be a name, not a PromQL query. vLLM, SGLang, TGI and gpuwarden-client
+                              need no setting.
                           unit:
                             enum: *id012
                             type: string
-                            description: 'What the metric counts. Absent: tokens.'
+                            description: What `progress.metric` counts. The default is Tokens.
                           queueMetric:
                             maxLength: 200
                             pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                             type: string
-                            description: The name of a gauge of the requests that wait, for a Serving
-                              workload.
+                            description: The name of a Prometheus gauge that counts the requests waiting
+                              at a Serving workload. vLLM, SGLang and TGI need no setting.
                         type: object
-                        description: The workload's own metrics. A moving one overrules Idle and Deadlocked.
+                        description: The workload's own Prometheus metrics. While its progress counter
+                          moves, the workload is never Idle or Deadlocked.
                       model:
                         properties:
                           parameters:
                             maximum: 1000000000000000
                             minimum: 1
                             type: integer
-                            description: 'N, the parameters that a token passes through: for a mixture
-                              of experts, the active ones.'
+                            description: The number of model parameters that a token passes through. For
+                              a mixture of experts, count only the active ones. Set either this or `flopsPerUnit`.
                           mode:
                             enum: *id013
                             type: string
-                            description: 'A token takes 6N FLOPs in Training and 2N in Inference. Absent:
-                              by the workload''s class.'
+                            description: Whether the model is being trained or served. A token costs 6
+                              FLOPs for each parameter in Training, and 2 in Inference. The default is
+                              Inference for a Serving workload, and Training for any other.
                           precision:
                             enum: *id014
                             type: string
-                            description: 'That of the matrix products, which selects the GPU''s peak.
-                              Absent: bf16, else fp16.'
+                            description: The number format of the model's matrix products. It selects
+                              the GPU's peak FLOP/s, which MFU is measured against. The default is bf16,
+                              or fp16 on a GPU with no bf16 figure.
                           layers:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: L. With the next three, attention adds 12LHQT FLOPs a token in
-                              Training.
+                            description: The number of transformer layers in the model. To count the FLOPs
+                              of attention in training, set it together with `heads`, `headDimension`
+                              and `sequenceLength`.
                           heads:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: H, the attention heads of a layer.
+                            description: The number of attention heads in each layer. Set it together
+                              with `layers`, `headDimension` and `sequenceLength`.
                           headDimension:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: Q.
+                            description: The size of one attention head, such as 128. Set it together
+                              with `layers`, `heads` and `sequenceLength`.
                           sequenceLength:
                             maximum: 1000000000
                             minimum: 1
                             type: integer
-                            description: T.
+                            description: The number of tokens in one training sequence. Set it together
+                              with `layers`, `heads` and `headDimension`.
                           flopsPerUnit:
                             minimum: 1
                             type: number
                             x-kubernetes-validations: *id015
-                            description: The FLOPs of one token, sample or step, in place of `parameters`.
+                            description: The FLOPs that one token, sample or step of `progress.metric`
+                              costs. Set either this or `parameters`. A counter of samples or steps needs
+                              this one.
                         type: object
-                        description: What one unit of `progress` costs, for MFU. A workload's replaces
-                          its policy's whole.
+                        description: The size of the model, from which gpuwarden works out MFU (model
+                          FLOPs utilization). If a GPUWorkload sets it, the whole of the policy's `model`
+                          is ignored.
                         x-kubernetes-validations: *id018
                     type: object
-                    description: The rules for Interactive workloads, such as notebooks.
+                    description: The rules for Interactive workloads, such as notebooks. They override
+                      the policy's general rules.
                 type: object
-                description: Rules for one class of workload. Each takes every rule field but `class`,
-                  and wins over the policy's general rules field by field.
+                description: 'Rules for one class of workload: Batch, Serving or Interactive. Each class
+                  takes every rule field except `class`, and overrides the policy''s general rules field
+                  by field.'
               namespaceSelector:
                 properties:
                   matchLabels:
                     additionalProperties: &id019
                       type: string
                     type: object
-                    description: Labels that must all be present.
+                    description: Labels that an object must all have, with these values, to be selected.
                   matchExpressions:
                     items:
                       properties:
                         key:
-                          description: The label's name.
+                          description: The name of the label to test.
                           maxLength: 317
                           type: string
                         operator:
-                          description: How to test it.
+                          description: How to test the label. In and NotIn compare it with `values`. Exists
+                            and DoesNotExist test only whether it is present.
                           enum: &id020
                           - In
                           - NotIn
@@ -955,7 +1079,8 @@ spec:
                             type: string
                           maxItems: 1000
                           type: array
-                          description: The values, for In and NotIn.
+                          description: The values to compare the label with. In and NotIn need at least
+                            one, and the other operators take none.
                       required: &id021
                       - key
                       - operator
@@ -966,24 +1091,26 @@ spec:
                           > 0)
                     maxItems: 64
                     type: array
-                    description: Tests that must all pass.
+                    description: Tests of labels that an object must all pass to be selected.
                 type: object
-                description: 'The namespaces that it covers. Absent: all.'
+                description: Selects the namespaces that the policy covers, by their labels. If it is
+                  not set, the policy covers all namespaces.
               workloadSelector:
                 properties:
                   matchLabels:
                     additionalProperties: *id019
                     type: object
-                    description: Labels that must all be present.
+                    description: Labels that an object must all have, with these values, to be selected.
                   matchExpressions:
                     items:
                       properties:
                         key:
-                          description: The label's name.
+                          description: The name of the label to test.
                           maxLength: 317
                           type: string
                         operator:
-                          description: How to test it.
+                          description: How to test the label. In and NotIn compare it with `values`. Exists
+                            and DoesNotExist test only whether it is present.
                           enum: *id020
                           type: string
                         values:
@@ -992,29 +1119,32 @@ spec:
                             type: string
                           maxItems: 1000
                           type: array
-                          description: The values, for In and NotIn.
+                          description: The values to compare the label with. In and NotIn need at least
+                            one, and the other operators take none.
                       required: *id021
                       type: object
                       x-kubernetes-validations: *id022
                     maxItems: 64
                     type: array
-                    description: Tests that must all pass.
+                    description: Tests of labels that an object must all pass to be selected.
                 type: object
-                description: 'The top owners that it covers, by their own labels. Absent: all.'
+                description: Selects the workloads that the policy covers, by the labels of the Job, Deployment
+                  or other top owner, and not those of its pods. If it is not set, the policy covers all
+                  workloads.
               priority:
                 type: integer
-                description: 'Of the policies that match, the highest wins, and then the first by name.
-                  Absent: 0.'
+                description: Decides between policies that match the same workload. The highest priority
+                  wins, and in a tie the first name in alphabetical order does. The default is 0.
               dryRun:
                 type: boolean
-                description: Set true to rehearse it. The workloads that it governs are judged and warned
-                  by Event, and none is changed, whatever their own rules say.
+                description: Set it to true to try the policy out. Its workloads are judged and get warning
+                  Events, but none is changed, whatever its own rules say.
               limits:
                 properties:
                   allowOptOut:
                     type: boolean
-                    description: Set false to overrule an owner who asks for a weaker action than the
-                      policy's.
+                    description: Whether a workload's owner may choose rules that weaken the policy's
+                      action. If it is false, such rules are overruled. The default is true.
                   maxTimeToAction:
                     maxLength: 32
                     type: string
@@ -1023,7 +1153,8 @@ spec:
                         d), above zero'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
                         && self.matches('[1-9]')
-                    description: The most that startupGrace, a rule's `after` and notice may add up to.
+                    description: The most that `startupGrace`, a rule's `after` and `notice` may add up
+                      to. Longer values are shortened to fit. By default there is no limit.
                   maxSnooze:
                     maxLength: 32
                     type: string
@@ -1031,7 +1162,8 @@ spec:
                     - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h,
                         d)'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                    description: The most that one workload may be snoozed, all snoozes together.
+                    description: The longest time for which one workload may be snoozed, with all of its
+                      snoozes added up. By default there is no limit.
                   maxBusy:
                     maxLength: 32
                     type: string
@@ -1039,8 +1171,9 @@ spec:
                     - message: 'must be a duration such as 90s, 30m, 1h30m or 2d (units: ms, s, m, h,
                         d)'
                       rule: self.matches('^(?:0|(?:([0-9]{1,6}(?:[.][0-9]{1,6})?)(d|h|ms|m|s|us|ns))+)$')
-                    description: 'How long into a pause a job''s own `gpuwarden_job_busy` series may hold
-                      its clocks. Absent: 1h. It is never more than half of maxTimeToAction.'
+                    description: How long a job may stop its Idle and Deadlocked timers by reporting `gpuwarden_job_busy`,
+                      counted from when its GPUs last worked. The default is 1h. It is never more than
+                      half of `maxTimeToAction`.
                   maxCPU:
                     anyOf:
                     - type: integer
@@ -1049,8 +1182,8 @@ spec:
                     minimum: 0
                     pattern: ^([0-9]{1,6}([.][0-9]{1,3})?|[0-9]{1,9}m)$
                     x-kubernetes-int-or-string: true
-                    description: 'The most cores that Rescale gives a container, such as 32 or 1500m.
-                      Absent: the operator''s.'
+                    description: The highest CPU limit that the Rescale action gives a container, such
+                      as 32 or 1500m. The default is the operator's --max-cpu.
                   progressMetrics:
                     items:
                       maxLength: 200
@@ -1058,47 +1191,47 @@ spec:
                       type: string
                     maxItems: 256
                     type: array
-                    description: 'The only names that an owner may use under `progress`, and the only
-                      counters of gpuwarden-client that count as progress. Absent: any, or none where
-                      allowOptOut is false.'
+                    description: The only metric names that a workload's owner may set under `progress`,
+                      and the only counters of gpuwarden-client that count as progress. If it is not set,
+                      any name is allowed, or none if `allowOptOut` is false.
                 type: object
-                description: Bounds on every GPUWorkload and rule annotation in its namespaces, whatever
-                  workloadSelector says.
+                description: Limits on what workloads' owners may set. They bind every GPUWorkload and
+                  rule annotation in the policy's namespaces, whatever `workloadSelector` says.
             type: object
           status:
-            description: What the operator reports.
+            description: Whether the policy is valid, and how many workloads take their rules from it.
             properties:
               workloads:
                 type: integer
-                description: How many workloads take their rules from it. Not kept where releases divide
-                  the cluster.
+                description: The number of workloads that take their rules from this policy. It is not
+                  kept if several Helm releases divide the cluster.
               conditions:
-                description: Standard Kubernetes conditions.
+                description: The policy's conditions. Valid says whether the operator can use the policy.
                 items:
                   properties:
                     type:
-                      description: TargetResolved, TelemetryAvailable, Stalled or RulesApplied; on a policy,
-                        Valid.
+                      description: The name of the condition. A GPUWorkload has TargetResolved, TelemetryAvailable,
+                        Stalled and RulesApplied. A GPUPolicy has Valid.
                       type: string
                     status:
-                      description: Whether the condition holds.
+                      description: Whether the condition is True, False or Unknown.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: The cause of the condition's status, as one CamelCase word.
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: The cause of the condition's status, as a sentence.
                       type: string
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: When the condition's status last changed.
                       format: date-time
                       type: string
                     observedGeneration:
-                      description: The generation of the object that it speaks of.
+                      description: The `metadata.generation` of the object when the condition was set.
                       type: integer
                   required:
                   - type
