@@ -60,6 +60,10 @@ def test_an_evicted_pod_and_a_restart_are_listed(cluster, cli):
     cluster.pass_time("1m")
     found = {(it["target"], it["action"], it["outcome"]) for it in actions(cli)}
     assert found == {("Pod/app", "Reclaim", "Done"), ("Job/gang", "Restart", "Done")}
+    text = cli("history").out
+    assert "kept" in next(line for line in text.splitlines() if "Job/gang" in line).split()
+    assert "kept" not in next(line for line in text.splitlines() if "Pod/app" in line).split()
+    assert "frees none" in text
 
 
 @pytest.mark.parametrize("fault", [Killed(), ApiError(503, "down"), ApiError(403, "quota")])

@@ -110,6 +110,16 @@ def test_an_unwatched_pod_is_reported_with_its_owner(bare_cluster, cli):
     assert (result.code, "watches Job/sft" in result.err) == (1, True)
 
 
+@pytest.mark.parametrize("command", ["explain", "snooze", "restore", "diagnose"])
+@pytest.mark.parametrize("name", ["job/finetnue", "finetun", "deployment/finetune"])
+def test_a_mistyped_name_gets_the_nearest_as_a_suggestion(bare_cluster, cli, command, name):
+    jobs = {"a": target("Job", "finetune"), "b": target("Job", "chatbot")}
+    bare_cluster.create(*(manifests.workload(body, name) for name, body in jobs.items()))
+    result = cli(command, name)
+    assert (result.code, "Did you mean job/finetune?" in result.err) == (1, True)
+    assert "Did you mean" not in cli(command, "job/unlike").err
+
+
 @pytest.fixture
 def as_tenant(bare_cluster, gpuwarden, monkeypatch):
     rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]

@@ -116,6 +116,28 @@ def test_every_verdict_is_reached_from_simulated_nodes(cluster):
             cluster.wait_status(entry["metadata"]["name"], verdict=verdict, reason=reason)
 
 
+def test_an_empty_status_says_why_nothing_is_watched(bare_cluster, cli):
+    assert "no GPUPolicy" in cli("status", "-A").out
+    bare_cluster.policy()
+    assert "gpuwarden doctor" in cli("status", "-A").out
+    assert "Try -A" in cli("status").out
+
+
+def test_explain_says_why_a_pod_does_not_run(cluster, cli):
+    def explained(name):
+        return cli("explain", f"job/{name}").out.partition("Pods that are not running")[2]
+
+    cluster.run(target("Job", "fine", "working"))
+    cluster.run(target("Job", "image", "never-starts"))
+    cluster.run(target("Job", "crash", "crash-looping"))
+    cluster.run(target("Job", "large", "working", gpus=99))
+    cluster.wait("an image's failure", lambda: "ImagePullBackOff" in explained("image"))
+    cluster.wait("a crash", lambda: "CrashLoopBackOff" in explained("crash"))
+    cluster.wait("the scheduler's reason", lambda: "Unschedulable" in explained("large"))
+    cluster.wait_status("fine", verdict="Working")
+    assert explained("fine") == ""
+
+
 def test_kubectl_status_and_explain_show_the_same_facts(cluster, cli):
     assert "No GPUWorkloads" in cli("status").out
     gang = target("Job", behavior="spinning | idle | spinning", pods=3)

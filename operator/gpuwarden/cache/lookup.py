@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from difflib import get_close_matches
 
 from gpuwarden.api import names
 from gpuwarden.api.model import Json
@@ -51,8 +52,9 @@ def find_workload(api: KubeApi, name: str) -> Json:
             subject += " or watches anything of that name"
     if found is None:
         raise GpuwardenError(
-            f"no GPUWorkload in namespace {api.namespace} {subject}. See gpuwarden status, or "
-            "gpuwarden history if it has been deleted"
+            f"no GPUWorkload in namespace {api.namespace} {subject}."
+            f"{_suggestion(kinds, workloads, name)} See gpuwarden status, or gpuwarden history if "
+            "it has been deleted"
         )
     return found
 
@@ -85,8 +87,11 @@ def find_target(api: KubeApi, name: str) -> tuple[Target, list[GpuPod]]:
             api, kinds, kind, api.namespace, reference.name, as_far_as_allowed=True
         ):
             return found
-    gone = " An evicted bare pod cannot be brought back." if reference.kind == PODS.kind else ""
-    raise GpuwardenError(f"{reference} was not found in namespace {api.namespace}.{gone}")
+    hint = " An evicted bare pod cannot be brought back." if reference.kind == PODS.kind else ""
+    with suppress(ApiError):
+        others = [workload for workload in _workloads(api) if _reference(workload) != reference]
+        hint += _suggestion(kinds, others, name)
+    raise GpuwardenError(f"{reference} was not found in namespace {api.namespace}.{hint}")
 
 
 def require_namespace(api: KubeApi, namespace: str | None) -> None:
@@ -135,12 +140,24 @@ def _by_target_name(kinds: Kinds, workloads: list[Json], name: str) -> Json | No
         if (reference := _reference(workload)).name == name:
             watchers.setdefault(reference, workload)
     if len(watchers) > 1:
-        choices = ", ".join(
-            reference.argument(kinds) if reference.adapters(kinds) else workload["metadata"]["name"]
-            for reference, workload in watchers.items()
-        )
+        choices = ", ".join(_argument(kinds, workload) for workload in watchers.values())
         raise InputError(f"several workloads are called {name}. Give one of: {choices}")
     return next(iter(watchers.values()), None)
+
+
+def _argument(kinds: Kinds, workload: Json) -> str:
+    """What to type to name this GPUWorkload."""
+    reference = _reference(workload)
+    return reference.argument(kinds) if reference.adapters(kinds) else workload["metadata"]["name"]
+
+
+def _suggestion(kinds: Kinds, workloads: list[Json], name: str) -> str:
+    """Kinds are not compared, since the mistake may be the kind."""
+    known = {_reference(workload).name: workload for workload in workloads}
+    known |= {workload["metadata"]["name"]: workload for workload in workloads}
+    near = get_close_matches(name.rpartition("/")[2], known)
+    choices = dict.fromkeys(_argument(kinds, known[match]) for match in near)
+    return f" Did you mean {' or '.join(choices)}?" if choices else ""
 
 
 def _by_pod_name(api: KubeApi, kinds: Kinds, workloads: list[Json], name: str) -> Json | None:

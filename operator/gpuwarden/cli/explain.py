@@ -1,5 +1,10 @@
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from gpuwarden.api.pods import PodState
 from gpuwarden.api.status import Usage, WorkloadStatus
 from gpuwarden.api.terms import WASTE, Phase
+from gpuwarden.api.text import clipped
 from gpuwarden.api.times import describe_duration, format_time
 from gpuwarden.cli import options
 from gpuwarden.cli.figures import MEASURES, amount, money, percent
@@ -8,6 +13,12 @@ from gpuwarden.cli.output import Format, OutputOption, print_json, print_table, 
 from gpuwarden.cli.readings import print_readings
 from gpuwarden.cli.trace import print_trace
 from gpuwarden.clock import SYSTEM_CLOCK
+from gpuwarden.errors import GpuwardenError
+
+if TYPE_CHECKING:
+    from gpuwarden.kube.client import KubeApi
+
+_SHOWN_PODS, _LONGEST_CAUSE = 5, 400
 
 
 def explain(
@@ -17,7 +28,10 @@ def explain(
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """Show one workload's evidence, and why gpuwarden did or did not act."""
+    """Show one workload's verdict and evidence, and why gpuwarden did or did not act.
+
+    Example: gpuwarden explain job/train -n ml
+    """
     from gpuwarden.cache.lookup import find_workload
     from gpuwarden.cli.staleness import warn_if_stale
     from gpuwarden.kube.client import connect
@@ -37,6 +51,7 @@ def explain(
     for condition in status.conditions:
         if (condition.type, condition.status) == ("RulesApplied", "False"):
             say(condition.message)
+    _print_waiting_pods(api, name)
     _print_diagnosis(workload)
     if status.timeline:
         say(f"\nTimeline up to {format_time(status.timeline.end)}", "bold")
@@ -74,6 +89,23 @@ def _why(workload: Workload) -> str:
         Phase.SNOOZED: "no warning or action comes until the snooze ends.",
         Phase.ACTING: "waiting for the change to take effect.",
     }.get(status.phase, "the change is in force.")
+
+
+def _print_waiting_pods(api: "KubeApi", name: str) -> None:
+    """Status does not keep their reasons, so they are read afresh, where the user may."""
+    from gpuwarden.cache.lookup import find_target
+    from gpuwarden.cache.waiting_pods import read_waiting_pods
+
+    with suppress(GpuwardenError):
+        pods = find_target(api, name)[1]
+        names = sorted(pod.name for pod in pods if pod.active and pod.state is not PodState.RUNNING)
+        if waiting := list(read_waiting_pods(api, names[:_SHOWN_PODS])):
+            say("\nPods that are not running", "bold")
+            for pod in waiting:
+                detail = f". {clipped(pod.message, _LONGEST_CAUSE)}" if pod.message else ""
+                say(f"{pod.name}: {pod.reason}{detail}")
+            if len(names) > _SHOWN_PODS:
+                say(f"There are {len(names) - _SHOWN_PODS} more.")
 
 
 def _print_diagnosis(workload: Workload) -> None:

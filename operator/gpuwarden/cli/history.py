@@ -8,7 +8,7 @@ import typer
 
 from gpuwarden.api.action import KEPT_FOR, ActionRecord
 from gpuwarden.api.model import Json
-from gpuwarden.api.terms import Outcome
+from gpuwarden.api.terms import Action, Outcome, Verdict
 from gpuwarden.api.text import csv_cell
 from gpuwarden.api.times import format_time
 from gpuwarden.cli import options
@@ -25,6 +25,7 @@ _KEYS = (
     *("time", "namespace", "target", "action", "verdict", "reason", "gpus", "policy"),
     *("outcome", "restoredAt", "gpuHoursFreed"),
 )
+_KEPT = "kept"
 _HEADINGS = {
     "time": "TIME",
     "namespace": "NAMESPACE",
@@ -48,20 +49,34 @@ class Format(StrEnum):
 def history(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME]", help="Show the evidence for this one, such as job/train."),
+        typer.Argument(
+            metavar="[NAME]",
+            help="List only the actions on this workload, such as job/train, and show their "
+            "evidence.",
+        ),
     ] = None,
     all_namespaces: options.AllNamespaces = False,
     since: Annotated[
-        str, typer.Option(metavar="WHEN", help="A duration before now, such as 12h, or a time.")
+        str,
+        typer.Option(
+            metavar="WHEN",
+            help="List the actions since this moment. Give a duration before now, such as 12h, or "
+            "a time, such as 2026-01-31T18:00:00Z.",
+        ),
     ] = "14d",
     output: Annotated[
-        Format, typer.Option("--output", "-o", help="How to print the result.")
+        Format, typer.Option("--output", "-o", help="The format in which to print the result.")
     ] = Format.TEXT,
     namespace: options.Namespace = None,
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """List the actions of the last 14 days, also on workloads that have since been deleted."""
+    """List the actions that gpuwarden took in the last 14 days.
+
+    The list includes actions on workloads that have since been deleted.
+
+    Example: gpuwarden history -A --since 12h
+    """
     from gpuwarden.cache.lookup import require_namespace
     from gpuwarden.kube.client import connect
 
@@ -150,7 +165,7 @@ def _as_json(action: "StoredAction", now: float) -> Json:
 
 def _print_rows(rows: list[Json], with_namespace: bool) -> None:
     keys = [key for key in _HEADINGS if with_namespace or key != "namespace"]
-    shown = [row | {"gpuHoursFreed": f"{row['gpuHoursFreed']:.1f}h"} for row in rows]
+    shown = [row | _gpu_cells(row) for row in rows]
     print_table(
         [_HEADINGS[key] for key in keys],
         [["-" if row[key] is None else row[key] for key in keys] for row in shown],
@@ -161,6 +176,14 @@ def _print_rows(rows: list[Json], with_namespace: bool) -> None:
     undone = sum(row["restoredAt"] is not None for row in real)
     skipped = f" A dry run skipped {len(rows) - len(real)} more." * (len(rows) > len(real))
     say(f"\n{len(real)} action(s) freed {freed:.1f} GPU-hours, and {undone} were undone.{skipped}")
+    if any(row["gpus"] == _KEPT for row in shown):
+        say(f"GPUS is {_KEPT!r} for a Restart or a higher CPU limit, since that frees none.")
+
+
+def _gpu_cells(row: Json) -> Json:
+    if row["action"] == Action.RESTART or row["verdict"] == Verdict.STARVED:
+        return {"gpus": _KEPT, "gpuHoursFreed": None}
+    return {"gpuHoursFreed": f"{row['gpuHoursFreed']:.1f}h"}
 
 
 def _print_evidence(action: "StoredAction") -> None:

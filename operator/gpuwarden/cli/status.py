@@ -1,3 +1,6 @@
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
 from gpuwarden.api.terms import WASTE
 from gpuwarden.cli import options, pause
 from gpuwarden.cli.figures import MEASURES, percent
@@ -6,6 +9,9 @@ from gpuwarden.cli.fleet_usage import as_json, by_namespace, of_cluster
 from gpuwarden.cli.output import Format, OutputOption, print_json, print_table, say
 from gpuwarden.clock import SYSTEM_CLOCK
 from gpuwarden.usage.gpu_seconds import GpuSeconds
+
+if TYPE_CHECKING:
+    from gpuwarden.kube.client import KubeApi
 
 _DISPENSABLE = ("MFU", "KERNEL", "REASON", "FOR", "PHASE")
 
@@ -17,7 +23,10 @@ def status(
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """List GPUWorkloads with their verdicts, and how well their GPUs are used."""
+    """List the watched workloads with their verdicts, and how well they use their GPUs.
+
+    Example: gpuwarden status -A
+    """
     from gpuwarden.cli.staleness import warn_if_stale
     from gpuwarden.disruption.pausing import read_pauses
     from gpuwarden.kube.client import ApiError, connect
@@ -49,7 +58,8 @@ def status(
     for spec in pauses or ():
         say(describe(spec), "bold yellow")
     if not fleet:
-        say(f"No GPUWorkloads in namespace {scope}. Try -A." if scope else "No GPUWorkloads.")
+        place = f"namespace {scope}" if scope else "any namespace"
+        say(f"No GPUWorkloads in {place}. {_why_none(api, scope)}")
         return
     if all_namespaces:
         print_table(
@@ -65,6 +75,25 @@ def status(
     say(f"\n{held} GPUs held, {flagged} of them by flagged workloads.")
     if advised := sum(bool(workload.status.advice) for workload in fleet):
         say(f"There is advice for {advised} workload(s); `gpuwarden explain NAME` gives it.")
+
+
+def _why_none(api: "KubeApi", scope: str | None) -> str:
+    from gpuwarden.kube.client import ApiError
+    from gpuwarden.kube.resources import POLICIES
+
+    with suppress(ApiError):  # a tenant may not list policies
+        if not list(api.items(POLICIES.path())):
+            return (
+                "The cluster has no GPUPolicy, so a workload is watched only if its owner asks. "
+                "To watch every GPU workload, apply a GPUPolicy or set the Helm value "
+                "policy.enabled=true."
+            )
+    if scope:
+        return "Try -A."
+    return (
+        "One appears for each workload that has GPU pods and matches a GPUPolicy. If you expected "
+        "some, check that the operator is running, and run `gpuwarden doctor`."
+    )
 
 
 def _print_usage(scopes: dict[str, GpuSeconds]) -> None:
