@@ -18,6 +18,7 @@ import typer
 
 from gpuwarden_probe import output
 from gpuwarden_probe.errors import ProbeError, UsageError
+from gpuwarden_probe.help import Command
 from gpuwarden_probe.results import Result, overall
 
 app = typer.Typer(
@@ -101,25 +102,51 @@ def _check_socket(path: Path | None) -> None:
         )
 
 
-Timeout = Annotated[str, _duration("timeout", "The deadline of each check.")]
-Cuda = Annotated[bool, _option("cuda/--no-cuda", "Run kernels on the GPUs that are free.")]
-ExpectGpus = Annotated[int | None, _option("expect-gpus", "Fail with fewer GPUs.", min=1)]
+Timeout = Annotated[
+    str, _duration("timeout", "How long one check may take before its result is could-not-run.")
+]
+Cuda = Annotated[
+    bool,
+    _option(
+        "cuda/--no-cuda", "Whether to run test kernels on the GPUs that nothing else is using."
+    ),
+]
+ExpectGpus = Annotated[
+    int | None,
+    _option("expect-gpus", "Fail if the machine has fewer GPUs than this.", metavar="N", min=1),
+]
 
 
-@app.command()
+@app.command(cls=Command)
 def check(
-    form: Annotated[Format, _option("output", "How to print the result.", "-o")] = Format.TEXT,
+    form: Annotated[
+        Format,
+        _option("output", "The format in which to print the result.", "-o", metavar="text|json"),
+    ] = Format.TEXT,
     cuda: Cuda = True,
     expect_gpus: ExpectGpus = None,
     fail_on: Annotated[
-        Threshold, _option("fail-on", "The mildest result that does not exit 0.")
+        Threshold,
+        _option(
+            "fail-on",
+            "The mildest result that makes the exit code other than 0.",
+            metavar="warn|could-not-run|fail",
+        ),
     ] = Threshold.COULD_NOT_RUN,
-    window: Annotated[str, _duration("window", "How long to listen for Xids and errors.")] = "2s",
+    window: Annotated[
+        str,
+        _duration(
+            "window", "How long to watch for the driver's Xid errors and for rising error counters."
+        ),
+    ] = "2s",
     timeout: Timeout = "30s",
 ) -> None:
-    """Check every GPU once.
+    """Check the health of this machine's GPUs once.
 
-    Exit codes: 0 healthy, 1 fail, 2 bad usage, 3 could-not-run, 4 warn (see --fail-on).
+    The exit code is 0 if they pass, 1 if a check fails, 2 for bad usage, 3 if a check could not
+    run, and 4 for a warning with --fail-on warn.
+
+    Example: gpuwarden-probe check --expect-gpus 8
     """
     from gpuwarden_probe.once import check_once
 
@@ -142,20 +169,37 @@ def _process_id(text: str) -> int:
     return int(text)
 
 
-@app.command()
+@app.command(cls=Command)
 def inspect(
     pids: Annotated[
         list[str],
-        typer.Argument(metavar="PID", help="The job's launcher, or each of its ranks."),
+        typer.Argument(
+            metavar="PID", help="The process ID of the job's launcher, or of each of its ranks."
+        ),
     ],
-    window: Annotated[str, _duration("window", "How long to watch, from 1s to 1h.")] = "10s",
-    form: Annotated[Format, _option("output", "How to print the result.", "-o")] = Format.TEXT,
-    profile: Annotated[bool, _option("profile", "Also find where the host's time goes.")] = False,
-    ras: Annotated[bool, _option("ras/--no-ras", "Also ask NCCL's RAS service.")] = True,
+    window: Annotated[
+        str,
+        _duration(
+            "window",
+            "How long to watch the processes, from 1s to 1h. Make it longer than one step of "
+            "the job.",
+        ),
+    ] = "10s",
+    form: Annotated[
+        Format,
+        _option("output", "The format in which to print the result.", "-o", metavar="text|json"),
+    ] = Format.TEXT,
+    profile: Annotated[
+        bool,
+        _option("profile", "Also find the lines of code on which the job spends its CPU time."),
+    ] = False,
+    ras: Annotated[
+        bool, _option("ras/--no-ras", "Whether to ask NCCL's RAS status service which ranks lag.")
+    ] = True,
 ) -> None:
-    """Tell whether a job progresses or hangs, and where.
+    """Tell whether a job is progressing or hung, and where it waits.
 
-    It watches the processes and their descendants, and never pauses them. It needs no GPU.
+    It watches the given processes and their descendants, and never pauses them. It needs no GPU.
     The exit code is 0 whatever it finds, and 2 for bad usage.
 
     Example: sudo gpuwarden-probe inspect $(pgrep -f torchrun)
@@ -165,40 +209,99 @@ def inspect(
     from gpuwarden_probe.inspection.inspect import inspect as look
     from gpuwarden_probe.inspection.terminal import print_report
 
-    seconds = _window("window", window)
-    report = look([_process_id(pid) for pid in pids], seconds, ras=ras, profile=profile)
+    seconds, process_ids = _window("window", window), [_process_id(pid) for pid in pids]
+    if form is Format.TEXT:
+        typer.echo(f"Watching the job's processes for {seconds:g}s...", err=True)
+    report = look(process_ids, seconds, ras=ras, profile=profile)
     if form is Format.JSON:
         print(json.dumps(report.to_json(), indent=2))
     else:
         print_report(report)
 
 
-@app.command()
+@app.command(cls=Command)
 def watch(
-    node: Annotated[str, _option("node", "The name of this machine's Node.")],
-    interval: Annotated[str, _duration("interval", "Time between passive rounds.")] = "30s",
-    heartbeat: Annotated[str, _duration("heartbeat", "Time between unchanged reports.")] = "2m",
+    node: Annotated[
+        str, _option("node", "The name of this machine's Node in Kubernetes.", metavar="NAME")
+    ],
+    interval: Annotated[
+        str,
+        _duration(
+            "interval", "The time between rounds of the checks that only read from the driver."
+        ),
+    ] = "30s",
+    heartbeat: Annotated[
+        str, _duration("heartbeat", "How often to report to the Node while nothing changes.")
+    ] = "2m",
     cuda: Cuda = True,
-    cuda_interval: Annotated[str, _duration("cuda-interval", "Time between CUDA checks.")] = "24h",
+    cuda_interval: Annotated[
+        str, _duration("cuda-interval", "The time between runs of the test kernels.")
+    ] = "24h",
     timeout: Timeout = "30s",
     expect_gpus: ExpectGpus = None,
     state_file: Annotated[
-        Path | None, _option("state-file", "Keeps faults in mind across restarts.")
+        Path | None,
+        _option(
+            "state-file",
+            "A file in which to keep GPU faults, so that a restart of the probe does not forget "
+            "them.",
+            metavar="FILE",
+        ),
     ] = None,
     pod_resources_socket: Annotated[
-        Path | None, _option("pod-resources-socket", "The kubelet's, to see which GPUs are held.")
+        Path | None,
+        _option(
+            "pod-resources-socket",
+            "The kubelet's pod-resources socket, which tells the probe which GPUs are free to "
+            "test. Without it, none is tested while the node has a GPU pod.",
+            metavar="FILE",
+        ),
     ] = None,
-    port: Annotated[int | None, _option("port", "Serve metrics.", min=1, max=65535)] = None,
+    port: Annotated[
+        int | None,
+        _option(
+            "port",
+            "Serve Prometheus metrics on this port. By default nothing listens.",
+            metavar="PORT",
+            min=1,
+            max=65535,
+        ),
+    ] = None,
     inspect_pods: Annotated[
-        bool, _option("inspect", "Look inside the pods that the operator names.")
+        bool,
+        _option(
+            "inspect", "Inspect the processes of this node's pods when the operator asks for that."
+        ),
     ] = False,
-    inspect_window: Annotated[str, _duration("inspect-window", "The length of one look.")] = "10s",
+    inspect_window: Annotated[
+        str,
+        _duration(
+            "inspect-window", "How long one inspection watches a pod's processes, from 1s to 1h."
+        ),
+    ] = "10s",
     inspect_ras: Annotated[
-        bool, _option("inspect-ras/--no-inspect-ras", "Also ask NCCL's RAS service in each pod.")
+        bool,
+        _option(
+            "inspect-ras/--no-inspect-ras",
+            "Whether an inspection asks NCCL's RAS status service in the pod which ranks lag.",
+        ),
     ] = True,
-    kubeconfig: Annotated[Path | None, _option("kubeconfig", "For use outside a pod.")] = None,
+    kubeconfig: Annotated[
+        Path | None,
+        _option(
+            "kubeconfig",
+            "The kubeconfig file to use when the probe runs outside a pod.",
+            metavar="FILE",
+        ),
+    ] = None,
 ) -> None:
-    """Keep the Node's GPUHealthy condition up to date, until interrupted."""
+    """Keep checking the GPUs, and report their health on the Node.
+
+    It sets the Node's GPUHealthy condition, and runs until it is interrupted. The Helm chart runs
+    it as a DaemonSet.
+
+    Example: gpuwarden-probe watch --node gpu-a --kubeconfig ~/.kube/config
+    """
     from gpuwarden_probe.node.api import KubeApi
     from gpuwarden_probe.node.credentials import find_credentials
     from gpuwarden_probe.node.pod_inspector import InspectSettings
@@ -241,9 +344,12 @@ def root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Check the health of this node's GPUs, and look inside the jobs that use them.
+    """Check the health of this node's GPUs, and inspect the jobs that use them.
 
-    Each flag is also a variable: --timeout is GPUWARDEN_PROBE_TIMEOUT.
+    You can also set each flag as an environment variable. For example, --timeout is
+    GPUWARDEN_PROBE_TIMEOUT.
+
+    Example: gpuwarden-probe check
     """
 
 

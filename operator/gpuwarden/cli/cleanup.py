@@ -16,14 +16,23 @@ if TYPE_CHECKING:
 def cleanup(
     all_namespaces: options.AllNamespaces = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what would be removed; change nothing.")
+        bool,
+        typer.Option(
+            "--dry-run", help="List the warnings that would be removed, and change nothing."
+        ),
     ] = False,
     output: OutputOption = Format.TEXT,
     namespace: options.Namespace = None,
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """After an uninstall, remove gpuwarden's warnings and list what is still stopped."""
+    """Remove gpuwarden's warnings after an uninstall, and list the workloads that are still
+    stopped.
+
+    It restores nothing. For each stopped or rescaled workload, it prints the command that does.
+
+    Example: gpuwarden cleanup -A --dry-run
+    """
     from gpuwarden.disruption.cleanup import Cleanup
     from gpuwarden.kube.client import connect
 

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
+from gpuwarden.cli.help import format_help
 from gpuwarden.cli.options import require_utf8
 from gpuwarden.cli.output import say
 from gpuwarden.errors import InputError
@@ -14,7 +15,20 @@ _NAMESPACE = re.compile("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _ADDRESS = re.compile(r"[-\w.:%]{1,253}", re.ASCII)
 
 
+class Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        formatter.write(format_help(self, ctx, formatter.width))
+
+
 class Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        formatter.write(format_help(self, ctx, formatter.width))
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Typer would write a required NAME as {NAME}."""
+        arguments = (it for it in self.params if it.param_type_name == "argument")
+        return ["[OPTIONS]", *(str(it.metavar) for it in arguments)]
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """As in kubectl, the cluster's flags may stand before the command. They are passed on as
         flags, since a variable would win over a default."""

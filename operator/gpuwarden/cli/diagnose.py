@@ -32,18 +32,26 @@ def diagnose(
         typer.Option(
             "--wait",
             metavar="DURATION",
-            help="How long to wait for a fresh look. 0 shows the latest one.",
+            help="How long to wait for the node probes to inspect the pods. With 0, show the "
+            "latest inspection and ask for no new one.",
         ),
     ] = "90s",
     file: Annotated[
-        Path | None, typer.Option("--file", help="Also save the result, as for a ticket.")
+        Path | None,
+        typer.Option(
+            "--file",
+            help="Also save the result to this file, for example to attach it to a ticket.",
+        ),
     ] = None,
     output: OutputOption = Format.TEXT,
     namespace: options.Namespace = None,
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """Look inside a workload: where its ranks stand, what its logs say, and its nodes' health.
+    """Show a workload's stacks, known failures in its logs, and the health of its nodes.
+
+    The stacks need inspection, which an administrator turns on with the Helm values probe.enabled
+    and probe.inspect.enabled.
 
     Example: gpuwarden diagnose job/train --file train.txt
     """

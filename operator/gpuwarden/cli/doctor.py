@@ -13,7 +13,9 @@ def doctor(
     dry_run: Annotated[
         bool,
         typer.Option(
-            "--dry-run", envvar="GPUWARDEN_DRY_RUN", help="Ask only for a dry run's permissions."
+            "--dry-run",
+            envvar="GPUWARDEN_DRY_RUN",
+            help="Check only the permissions that `gpuwarden run --dry-run` needs.",
         ),
     ] = False,
     output: OutputOption = Format.TEXT,
@@ -32,7 +34,13 @@ def doctor(
     headers: prometheus.Headers = None,
     labels: prometheus.Labels = None,
 ) -> None:
-    """Check the cluster, Prometheus and permissions, and say how to fix each gap. Read-only."""
+    """Check the cluster, Prometheus and permissions, and say how to fix each problem.
+
+    It changes nothing, and exits with 1 if a check fails. It checks the permissions of whoever runs
+    it, so run it in the operator's pod to check the operator's.
+
+    Example: gpuwarden doctor --prometheus-url http://localhost:9090
+    """
     from gpuwarden.controller.manager.doctor.examine import STEP, examine
     from gpuwarden.controller.observe.source import Source
     from gpuwarden.kube.client import connect_as_operator

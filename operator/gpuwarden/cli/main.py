@@ -9,7 +9,7 @@ import typer
 from gpuwarden.cli import options
 from gpuwarden.cli.backtest import backtest
 from gpuwarden.cli.cleanup import cleanup
-from gpuwarden.cli.command import Command
+from gpuwarden.cli.command import Command, Group
 from gpuwarden.cli.crds import crds
 from gpuwarden.cli.demo import demo
 from gpuwarden.cli.diagnose import diagnose
@@ -28,31 +28,21 @@ from gpuwarden.cli.status import status
 from gpuwarden.errors import GpuwardenError
 
 app = typer.Typer(
+    cls=Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    demo,
-    run,
-    doctor,
-    status,
-    explain,
-    diagnose,
-    snooze,
-    restore,
-    pause,
-    resume,
-    history,
-    notify,
-    cleanup,
-    replay,
-    backtest,
-    report,
-    crds,
-):
-    app.command(cls=Command)(command)
+for heading, commands in {
+    "Try it, with nothing installed in a cluster": (demo, report, backtest, replay),
+    "See what gpuwarden found and did": (status, explain, diagnose, history),
+    "Put off, halt or undo its actions": (snooze, restore, pause, resume),
+    "Set up and run the operator": (run, doctor, notify, crds, cleanup),
+}.items():
+    for command in commands:
+        app.command(cls=Command, rich_help_panel=heading)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -71,7 +61,12 @@ def root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Find idle, starved and deadlocked GPU jobs on Kubernetes, and get the GPUs back."""
+    """Find idle, starved and deadlocked GPU jobs on Kubernetes, and get the GPUs back.
+
+    Run `gpuwarden COMMAND --help` to see the flags of one command.
+
+    Example: gpuwarden status -A
+    """
 
 
 def main() -> None:

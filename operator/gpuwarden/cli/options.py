@@ -18,25 +18,39 @@ Namespace = Annotated[
     typer.Option(
         "--namespace",
         "-n",
-        help="The namespace; by default, the context's.",
+        metavar="NAME",
+        help="The namespace to use. By default it is the namespace of the kubeconfig context.",
         rich_help_panel=_PANEL,
     ),
 ]
 AllNamespaces = Annotated[
-    bool, typer.Option("--all-namespaces", "-A", help="Every namespace.", rich_help_panel=_PANEL)
+    bool,
+    typer.Option("--all-namespaces", "-A", help="Cover all namespaces.", rich_help_panel=_PANEL),
 ]
 Context = Annotated[
-    str | None, typer.Option("--context", help="The kubeconfig context.", rich_help_panel=_PANEL)
+    str | None,
+    typer.Option(
+        "--context",
+        metavar="NAME",
+        help="The kubeconfig context to use. By default it is the current context.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 Kubeconfig = Annotated[
     Path | None,
     typer.Option(
-        "--kubeconfig", help="The kubeconfig file; by default, as kubectl.", rich_help_panel=_PANEL
+        "--kubeconfig",
+        help="The kubeconfig file to use. By default it is found as kubectl finds it.",
+        rich_help_panel=_PANEL,
     ),
 ]
 Name = Annotated[
     str,
-    typer.Argument(metavar="NAME", help="A GPUWorkload, a target such as job/train, or its pod."),
+    typer.Argument(
+        metavar="NAME",
+        help="The workload, given as KIND/NAME (such as job/train), as the name of its "
+        "GPUWorkload, or as the name of one of its pods.",
+    ),
 ]
 
 

@@ -30,7 +30,9 @@ class Format(StrEnum):
     JSON = "json"
 
 
-OutputOption = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
+OutputOption = Annotated[
+    Format, typer.Option("--output", "-o", help="The format in which to print the result.")
+]
 
 
 def style_of(word: str) -> str:

@@ -17,17 +17,32 @@ def pause(
     all_namespaces: options.AllNamespaces = False,
     duration: Annotated[
         str | None,
-        typer.Option("--for", metavar="DURATION", help="How long; by default, until resume."),
+        typer.Option(
+            "--for",
+            metavar="DURATION",
+            help="How long the pause lasts, such as 2h. By default it lasts until you run "
+            "`gpuwarden resume`.",
+        ),
     ] = None,
     reason: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Why. Workloads' owners see it.")
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help="Why actions are paused. The owners of the affected workloads see this text.",
+        ),
     ] = None,
     output: OutputOption = Format.TEXT,
     namespace: options.Namespace = None,
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """Hold every action from now on. Judging goes on, and stopped workloads stay stopped."""
+    """Halt all of gpuwarden's actions in one namespace, or in all.
+
+    The operator still judges workloads and warns their owners. Workloads that it has stopped stay
+    stopped.
+
+    Example: gpuwarden pause -A --for 2h --reason "storage outage"
+    """
     from gpuwarden.cache.lookup import require_namespace
     from gpuwarden.disruption import pausing
     from gpuwarden.kube.client import connect
@@ -63,7 +78,13 @@ def resume(
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """End a pause; with -A, every pause. Each held action then gets a whole new notice."""
+    """End a pause, so that gpuwarden may act again.
+
+    With -A, it ends every pause. Each action that was held then gets a new warning and a full
+    notice period.
+
+    Example: gpuwarden resume -A
+    """
     from gpuwarden.disruption import pausing
     from gpuwarden.kube.client import connect
     from gpuwarden.plan.pauses import describe

@@ -20,25 +20,71 @@ def _option(name: str, metavar: str, help: str) -> Any:
     )
 
 
-Url = Annotated[str | None, _option("url", "URL", "By default, the one Service with DCGM series.")]
-NamedUrl = Annotated[str | None, _option("url", "URL", "The one with the DCGM series. Required.")]
-Timeout = Annotated[str, _option("timeout", "DURATION", "How long to wait for one query.")]
+Url = Annotated[
+    str | None,
+    _option(
+        "url",
+        "URL",
+        "The URL of the Prometheus that scrapes dcgm-exporter. By default gpuwarden looks "
+        "for the one Service in the cluster that has those metrics.",
+    ),
+]
+NamedUrl = Annotated[
+    str | None,
+    _option("url", "URL", "The URL of the Prometheus that scrapes dcgm-exporter. It is required."),
+]
+Timeout = Annotated[
+    str, _option("timeout", "DURATION", "How long to wait for Prometheus to answer one query.")
+]
 Auth = Annotated[
     Cloud | None,
-    _option("auth", "google|aws|azure", "Sign requests with this cloud's credentials."),
+    _option(
+        "auth",
+        "google|aws|azure",
+        "Sign requests to a managed Prometheus with this cloud's credentials.",
+    ),
 ]
-TokenFile = Annotated[Path | None, _option("token-file", "FILE", "A bearer token.")]
-Username = Annotated[str | None, _option("username", "NAME", "For basic authentication.")]
-PasswordFile = Annotated[Path | None, _option("password-file", "FILE", "Its password.")]
-CaFile = Annotated[Path | None, _option("ca-file", "FILE", "The CA of its certificate.")]
-CertFile = Annotated[Path | None, _option("cert-file", "FILE", "A client certificate.")]
-KeyFile = Annotated[Path | None, _option("key-file", "FILE", "That certificate's key.")]
+TokenFile = Annotated[
+    Path | None, _option("token-file", "FILE", "A file that holds a bearer token for Prometheus.")
+]
+Username = Annotated[
+    str | None, _option("username", "NAME", "The user name for basic authentication to Prometheus.")
+]
+PasswordFile = Annotated[
+    Path | None,
+    _option(
+        "password-file",
+        "FILE",
+        "A file that holds the password for basic authentication to Prometheus.",
+    ),
+]
+CaFile = Annotated[
+    Path | None,
+    _option(
+        "ca-file",
+        "FILE",
+        "A PEM file with the certificate authority that signed Prometheus's certificate.",
+    ),
+]
+CertFile = Annotated[
+    Path | None,
+    _option("cert-file", "FILE", "A PEM file with a client certificate to present to Prometheus."),
+]
+KeyFile = Annotated[
+    Path | None,
+    _option(
+        "key-file",
+        "FILE",
+        "A PEM file with the private key of the certificate in --prometheus-cert-file.",
+    ),
+]
 Headers = Annotated[
     list[str] | None,
     typer.Option(
         "--prometheus-header",
         metavar="'NAME: VALUE'",
-        help="A header, such as a tenant's. May be repeated.",
+        help="An HTTP header to send to Prometheus, such as 'X-Scope-OrgID: team'. You can "
+        "repeat this flag.",
         rich_help_panel="Prometheus",
     ),
 ]
@@ -47,7 +93,8 @@ Labels = Annotated[
     typer.Option(
         "--prometheus-label",
         metavar="NAME=VALUE",
-        help="What marks this cluster's series in a shared store. May be repeated.",
+        help="Read only the series with this label, such as cluster=prod. Use it when one "
+        "Prometheus holds several clusters. You can repeat this flag.",
         rich_help_panel="Prometheus",
     ),
 ]

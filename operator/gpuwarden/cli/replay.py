@@ -48,18 +48,23 @@ def replay(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="A CSV, a W&B run's system metrics, or a log of nvidia-smi or dcgmi dmon. "
-            "It may be gzipped.",
+            help="The log to judge: a CSV file, a W&B run's system metrics, or the output of "
+            "nvidia-smi or dcgmi dmon. It may be gzipped.",
         ),
     ],
     rules: Annotated[
         Path | None,
-        typer.Option(help="YAML that overrides the built-in rules: a GPUWorkload, or its spec."),
+        typer.Option(
+            help="A YAML file with rules that override the built-in ones. It holds a GPUWorkload, "
+            "or only its spec."
+        ),
     ] = None,
     columns: Annotated[
         str | None,
         typer.Option(
-            metavar="NAMES", help="For a log with no header: its columns, as given to --query-gpu."
+            metavar="NAMES",
+            help="The columns of a log that has no header, as you gave them to nvidia-smi "
+            "--query-gpu.",
         ),
     ] = None,
     column: Annotated[
@@ -72,15 +77,25 @@ def replay(
     ] = None,
     interval: Annotated[
         str | None,
-        typer.Option(metavar="DURATION", help="For a log with no timestamps: the sampling period."),
+        typer.Option(
+            metavar="DURATION",
+            help="The time between the samples of a log that has no timestamps, such as 5s.",
+        ),
     ] = None,
     gpus: Annotated[
         int | None,
-        typer.Option(min=1, help="For a log with no GPU column: how many GPUs take turns in it."),
+        typer.Option(
+            min=1, help="The number of GPUs whose rows take turns in a log that has no GPU column."
+        ),
     ] = None,
     output: OutputOption = Format.TEXT,
 ) -> None:
-    """Judge a recorded GPU log as one workload. Needs no cluster."""
+    """Judge a recorded GPU log as if it were one workload.
+
+    It needs no cluster and no Prometheus.
+
+    Example: gpuwarden replay gpu.csv
+    """
     in_force = read_rules(rules)
     period = None if interval is None else seconds("--interval", interval, least="1ms")
     hints = Hints(columns, period, gpus, tuple(map(NamedColumn.parse, column or ())))

@@ -20,25 +20,29 @@ def restore(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="[NAME]", help="A GPUWorkload, a target such as job/train, or its pod."
+            metavar="[NAME]",
+            help="The workload, given as KIND/NAME (such as job/train), as the name of its "
+            "GPUWorkload, or as the name of one of its pods.",
         ),
     ] = None,
     since: Annotated[
         str | None,
         typer.Option(
             metavar="WHEN",
-            help="In place of NAME: every action since then. A duration such as 1h, or a time.",
+            help="Undo every action since this moment, instead of naming one workload. Give a "
+            "duration before now, such as 1h, or a time, such as 2026-01-31T18:00:00Z.",
         ),
     ] = None,
     all_namespaces: options.AllNamespaces = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what would be restored; change nothing.")
+        bool, typer.Option("--dry-run", help="List what would be restored, and change nothing.")
     ] = False,
     wait: Annotated[
         str,
         typer.Option(
             metavar="DURATION",
-            help="With NAME: wait this long for its pods to come back, and fail if none does.",
+            help="Wait this long for the named workload's pods to come back, and fail if none "
+            "does. With 0, do not wait.",
         ),
     ] = "0",
     output: OutputOption = Format.TEXT,
@@ -46,7 +50,12 @@ def restore(
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """Undo what gpuwarden did to one workload, or to all. Works with the operator down."""
+    """Undo what gpuwarden did to one workload, or to all of them since a given time.
+
+    It reads the undo record on the workload itself, so it works while the operator is down.
+
+    Example: gpuwarden restore job/train -n ml --wait 2m
+    """
     from gpuwarden.kube.client import connect
 
     patience = options.seconds("--wait", wait)

@@ -29,53 +29,151 @@ def _option(name: str, help: str, *short: str, **more: Any) -> Any:
 def run(
     invocation: typer.Context,
     interval: Annotated[
-        str, _option("interval", "Time between sweeps.", metavar="DURATION")
+        str,
+        _option(
+            "interval",
+            "The time between sweeps. In each sweep, the operator judges every workload.",
+            metavar="DURATION",
+        ),
     ] = "30s",
-    dry_run: Annotated[bool, _option("dry-run", "Judge and report; change no workload.")] = False,
+    dry_run: Annotated[
+        bool, _option("dry-run", "Judge workloads and write their status, but change none of them.")
+    ] = False,
     budget: Annotated[
-        int, _option("budget", "The most actions in one window.", min=0, max=1000)
+        int,
+        _option(
+            "budget",
+            "The most actions that the operator may take in one --budget-window, from 0 to 1000.",
+            min=0,
+            max=1000,
+        ),
     ] = 10,
     budget_window: Annotated[
-        str, _option("budget-window", "The budget's window.", metavar="DURATION")
+        str,
+        _option(
+            "budget-window",
+            "The period over which actions count towards --budget.",
+            metavar="DURATION",
+        ),
     ] = "10m",
     max_cpu: Annotated[
-        int, _option("max-cpu", "The most cores for Rescale, where no policy says.", min=1)
+        int,
+        _option(
+            "max-cpu",
+            "The highest CPU limit, in cores, that the Rescale action gives a starved "
+            "container. A policy's limits.maxCPU overrides it.",
+            min=1,
+        ),
     ] = 32,
     taint_unhealthy_nodes: Annotated[
-        bool, _option("taint-unhealthy-nodes", "Keep new pods off nodes whose probe fails.")
+        bool,
+        _option(
+            "taint-unhealthy-nodes",
+            "Taint each node whose GPUs fail the node probe's checks, so that new pods keep off "
+            "it.",
+        ),
     ] = False,
     max_tainted_nodes: Annotated[
-        str, _option("max-tainted-nodes", "A count, or a share of the GPU nodes.", metavar="N|N%")
+        str,
+        _option(
+            "max-tainted-nodes",
+            "The most nodes that --taint-unhealthy-nodes may taint, as a count or a percentage "
+            "of the GPU nodes.",
+            metavar="N|N%",
+        ),
     ] = "10%",
     probe_timeout: Annotated[
-        str, _option("probe-timeout", "When a silent probe is Unknown.", metavar="DURATION")
+        str,
+        _option(
+            "probe-timeout",
+            "How long a node's probe may be silent before the node's GPU health counts as Unknown.",
+            metavar="DURATION",
+        ),
     ] = "5m",
     inspect: Annotated[
-        bool, _option("inspect", "Ask the node probes to look inside stalled workloads.")
+        bool,
+        _option(
+            "inspect",
+            "Ask the node probes to inspect a workload's processes when its GPUs stop working. "
+            "The probes need their own --inspect flag too.",
+        ),
     ] = False,
     notifications: Annotated[
-        Path | None, _option("notifications", "YAML that routes notifications to webhooks.")
+        Path | None,
+        _option(
+            "notifications",
+            "A YAML file that says which notifications go to which webhooks or Slack channels.",
+        ),
     ] = None,
     custom_kinds: Annotated[
-        Path | None, _option("custom-kinds", "YAML with customKinds, as in the chart's values.")
+        Path | None,
+        _option(
+            "custom-kinds",
+            "A YAML file that describes more kinds of workload under customKinds, as the Helm "
+            "chart's values do.",
+        ),
     ] = None,
     port: Annotated[
-        int | None, _option("port", "Serve /metrics, /healthz and /readyz.", min=1, max=65535)
+        int | None,
+        _option(
+            "port",
+            "Serve /metrics, /healthz and /readyz on this port. By default nothing listens.",
+            metavar="PORT",
+            min=1,
+            max=65535,
+        ),
     ] = None,
-    address: Annotated[str, _option("address", "The one for --port; by default, all.")] = "",
+    address: Annotated[
+        str,
+        _option(
+            "address",
+            "The IP address on which --port listens. By default it listens on all addresses.",
+            metavar="ADDRESS",
+        ),
+    ] = "",
     leader_elect: Annotated[
-        bool, _option("leader-elect", "Take turns with other replicas, by a Lease.")
+        bool,
+        _option(
+            "leader-elect",
+            "Elect a leader with a Lease, so that only one of several replicas acts.",
+        ),
     ] = False,
     namespace_selector: Annotated[
-        str, _option("namespace-selector", "Only namespaces with these labels.", metavar="SELECTOR")
+        str,
+        _option(
+            "namespace-selector",
+            "Watch only the namespaces that match this label selector, such as shard=a. By "
+            "default all are watched.",
+            metavar="SELECTOR",
+        ),
     ] = "",
-    log_format: Annotated[LogFormat, _option("log-format", "How to log.")] = LogFormat.TEXT,
+    log_format: Annotated[
+        LogFormat, _option("log-format", "The format of the operator's log lines.")
+    ] = LogFormat.TEXT,
     namespace: Annotated[
-        str | None, _option("namespace", "Where the action log and the Lease are kept.", "-n")
+        str | None,
+        _option(
+            "namespace",
+            "The namespace in which the operator keeps its action log and its Lease. It does "
+            "not limit which workloads are watched. By default it is the namespace of the "
+            "operator's pod, or of the kubeconfig context.",
+            "-n",
+            metavar="NAME",
+        ),
     ] = None,
-    context: Annotated[str | None, _option("context", "The kubeconfig context.")] = None,
+    context: Annotated[
+        str | None,
+        _option(
+            "context",
+            "The kubeconfig context to use. By default it is the current context.",
+            metavar="NAME",
+        ),
+    ] = None,
     kubeconfig: Annotated[
-        Path | None, _option("kubeconfig", "The kubeconfig file; by default, as kubectl.")
+        Path | None,
+        _option(
+            "kubeconfig", "The kubeconfig file to use. By default it is found as kubectl finds it."
+        ),
     ] = None,
     prices: price_options.Prices = None,
     currency: price_options.Currency = "USD",
@@ -86,7 +184,8 @@ def run(
         str | None,
         _option(
             "prometheus-lag",
-            "How late samples reach Prometheus. By default it is measured, up to 5m.",
+            "How long samples take to reach Prometheus. By default the operator measures this "
+            "delay, up to 5m.",
             metavar="DURATION",
             rich_help_panel="Prometheus",
         ),
@@ -101,9 +200,12 @@ def run(
     headers: prometheus.Headers = None,
     labels: prometheus.Labels = None,
 ) -> None:
-    """Run the operator until interrupted.
+    """Run the operator until it is interrupted.
 
-    Each flag is also a variable: --dry-run is GPUWARDEN_DRY_RUN.
+    You can also set each flag as an environment variable. For example, --dry-run is
+    GPUWARDEN_DRY_RUN.
+
+    Example: gpuwarden run --prometheus-url http://localhost:9090 --dry-run
     """
     # As a container's first process, it would otherwise ignore SIGTERM while it starts.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

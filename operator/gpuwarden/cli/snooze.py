@@ -23,14 +23,20 @@ if TYPE_CHECKING:
 def snooze(
     name: options.Name,
     duration: Annotated[
-        str, typer.Option("--for", metavar="DURATION", help="How long. 0 ends a snooze.")
+        str,
+        typer.Option(
+            "--for", metavar="DURATION", help="How long the snooze lasts. Give 0 to end a snooze."
+        ),
     ] = "4h",
     output: OutputOption = Format.TEXT,
     namespace: options.Namespace = None,
     context: options.Context = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """Keep gpuwarden from warning or acting on a workload for a while."""
+    """Keep gpuwarden from warning about or acting on one workload for a while.
+
+    Example: gpuwarden snooze job/train -n ml --for 8h
+    """
     from gpuwarden.cache.lookup import cron_job_path, find_target, find_workload, names_target
     from gpuwarden.kube.client import connect
     from gpuwarden.kube.resources import PODS, WORKLOADS

@@ -199,6 +199,15 @@ def test_the_command_shows_names_as_text(start):
 
 
 @pytest.mark.parametrize(
+    ("output", "said"), [("text", "Watching the job's processes for 1s...\n"), ("json", "")]
+)
+def test_a_person_is_told_how_long_the_command_will_watch(start, output, said):
+    arguments = [str(start(STUCK).pid), "--window=1s", "--profile", "-o", output]
+    finished = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
+    assert (finished.returncode, finished.stderr) == (0, said)
+
+
+@pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["train.py"], "a PID is a number"),
