@@ -1,6 +1,6 @@
 """Scores the judge and three common rules on labelled recordings.
 
-Usage: python -m benchmarks.accuracy [FOLDER]. The folder's layout is in docs/accuracy.md.
+Usage: python -m benchmarks.accuracy [FOLDER]. benchmarks/README.md gives the folder's layout.
 """
 
 import csv
