@@ -50,7 +50,8 @@ def compare(steps, length, pods, own_rules, piece):
         for full, cut in zip(part, surveyed(times, part, in_question), strict=True):
             whole.observe(full, pods)
             light.observe(cut, pods)
-            assert facts(light, pods) == (seen := facts(whole, pods)), full.at
+            seen = facts(whole, pods)
+            assert facts(light, pods) == seen, full.at
             brief += light.is_brief
             verdicts.add(seen[0][0])
     return brief, len(again), verdicts
@@ -67,13 +68,12 @@ def made_up(dice, pods):
     ]
     scraped, renewed = dice.choice(((1, 1), (1, 2), (2, 2), (4, 4)))
     keys = [(it.uid, str(gpu)) for it in pods for gpu in range(it.gpus)]
-    steps, last, energy = [], dict.fromkeys(keys), 1e6
+    steps, last, energy, host = [], dict.fromkeys(keys), 1e6, CALM
     for phase in range(10):
         usual = dice.choice(kinds if phase % 2 else kinds[:2])
         own = {key: dice.choice(kinds) if dice.random() < 0.08 else usual for key in keys}
-        host = (
-            dice.choice((CALM, DISK, THROTTLED)) if phase % 2 == 0 or dice.random() < 0.3 else host
-        )
+        if phase % 2 == 0 or dice.random() < 0.3:
+            host = dice.choice((CALM, DISK, THROTTLED))
         for _ in range(dice.choice((3, 30, 50))):
             number, step = len(steps), Step(START + STEP * (len(steps) + 1))
             energy += 60 * STEP
