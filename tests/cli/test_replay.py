@@ -96,6 +96,13 @@ SAVED_AS = {
     "utf-16-joined": CLEAN.encode("utf-16") * 2,
     "windows-1252": f"Lauf für Jörg\n{CLEAN}".replace("9000", "9\xa0000").encode("cp1252"),
     "shift-jis": f"学習の記録\n{CLEAN}".encode("shift_jis"),
+    "windows-1252-units": CLEAN.replace(",97,310.5", ",97\xa0%,310.5\xa0W").encode("cp1252"),
+    "long-title": f"{'─' * 400}\n{CLEAN}",
+    "long-notes": log(
+        f"{HEADER},note", "{t},{gpu},{util},{watts},9000,{mem},,,," + "記録" * 200
+    ).strip(),
+    "a-leading-zero": f"\0{CLEAN}",
+    "megabytes-of-zeros": bytes(2**21 + 1) + CLEAN.encode() + bytes(2**21),
     "bom-and-a-stray-byte": CLEAN.encode("utf-8-sig") + b"# \x81\xff\n",
     "zeros-after-a-crash": CLEAN.replace("\n600,0", "\n" + "\0" * 4000 + "600,0"),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -121,6 +128,9 @@ SAVED_AS = {
     "newest-first": "\n".join([HEADER, *reversed(CLEAN.splitlines()[1:])]),
     "rows-twice": CLEAN + CLEAN,
     "cut-short": CLEAN + "1800,0,9",
+    "three-decimals": log("t,gpu,util,mem_util", "{t}.001,{gpu},{util},{mem}").replace(
+        "\n0.001", "\n0"
+    ),
     "sentinels": CLEAN.replace(",,,\n", ",2147483632,,\n"),
 }
 
@@ -174,6 +184,10 @@ def test_text_that_does_not_go_on_as_it_began_is_refused_and_not_skipped(replay,
         (log(HEADER, "{at:%d/%m/%Y %T},{gpu},{util},,,,,,"), "Write the year first"),
         (CLEAN.replace("310.5", "310.5 kW"), "line 2: '310.5 kW' in column 'power_w' has the unit"),
         ("t;gpu;util;mem_used_mib\n0;0;97;9,000\n", "decimal comma or a thousands mark"),
+        (
+            "t;gpu;util\n" + "".join(f"{t:_};0;97\n" for t in range(0, 2700, 30)).replace("_", "."),
+            "line 36: '1.020' in column 't' may hold a thousands mark",
+        ),
         (re.sub(r"\n\d+[39]0,", "\n#VALUE!,", CLEAN), "'#VALUE!' in column 't'"),
         (CLEAN.encode().replace(b",97,", b",9\xb7,"), "in column 'util' is not a number"),
         ("t,gpu,power_w\n0,0,100\n", "line 1: no column has GPU utilization"),

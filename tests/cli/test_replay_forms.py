@@ -9,11 +9,10 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from benchmarks.accuracy import RECORDINGS
 from gpuwarden.telemetry.recordings import recording
+from tests.support.outside import FIELD, needs_field
 
 EPOCH = 1_900_000_000
-FIELD = RECORDINGS.parent / "field"
 IDLE = [("Idle", 600)]
 
 
@@ -59,7 +58,7 @@ def refusal(replay):
     return run
 
 
-@pytest.mark.skipif(not FIELD.exists(), reason="no field/ folder lies beside the recordings")
+@needs_field
 @pytest.mark.parametrize(
     "name",
     [
@@ -69,6 +68,22 @@ def refusal(replay):
 )
 def test_each_log_from_the_field_has_its_idle_spell(report, name):
     assert report((FIELD / name).read_bytes())["spells"] == IDLE
+
+
+@needs_field
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("mig-sm-over-100.csv", []),
+        ("memory-util-never-moves.csv", []),
+        ("nearly-idle.csv", [("Idle", "NearlyIdle")]),
+        ("power-lags.csv", [("Starved", "CauseUnknown")]),
+    ],
+)
+def test_each_situation_from_the_field_has_its_verdict(report, name, expected):
+    found = report((FIELD / name).read_bytes())
+    assert [(it["verdict"], it["reason"]) for it in found["findings"]] == expected
+    assert not found["mostlyUnseen"]
 
 
 @pytest.mark.parametrize(
@@ -103,6 +118,30 @@ def test_home_made_headers_are_read(report, header, row):
 def test_each_gpu_may_have_its_own_column(report, header, flags):
     found = report(log(header, "{t},0,{util}"), *flags)
     assert (found["spells"], found["gpus"]) == (IDLE, [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("watts", "high"), ("vram_used", "9 of 80"), ("power_usage", "80%"), ("mem_used [%]", "11")],
+)
+def test_a_column_that_only_sounds_familiar_costs_no_row(report, name, cell):
+    content = log(f"t,gpu,util,{name}", "{t},0,{util}," + cell)
+    found = report(content)
+    assert (found["spells"], found["skippedLines"]) == (IDLE, 0)
+    assert f"Line 2: {cell!r} in column {name!r}" in found["said"]
+
+
+def test_a_home_made_name_may_come_again_with_another_unit(report):
+    content = log("t,gpu,util,vram_used [MiB],vram_used [%]", "{t},0,{util},9000,11")
+    assert report(content)["spells"] == IDLE
+
+
+def test_unix_seconds_under_the_name_of_milliseconds_are_pointed_out(report):
+    content = log("timestamp_ms,gpu,util", "{unix},0,{util}")
+    assert "--column 'time:s=timestamp_ms'" in report(content)["said"]
+    assert report(content, "--column", "time:s=timestamp_ms")["spells"] == IDLE
+    for sound in ("{unix}000", "{ms}"):
+        assert "time:s" not in report(log("timestamp_ms,gpu,util", sound + ",0,{util}"))["said"]
 
 
 def test_column_names_any_other_column(report, refusal):

@@ -21,7 +21,7 @@ _ABSENT = re.compile(r"|[-\u2013\u2014\ufffd?]+|\[.*\]|#?n/?a|n\.a\.|nan|null|no
 _NUMBER = re.compile(r"([-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*([A-Za-z%]*)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 # Thin spaces, an apostrophe, and a no-break space that was not saved as Unicode.
-_OTHER_GROUPING = re.compile(r"(?<=\d)[\u2009\u2019\u202f\ufffd](?=\d{3})")
+_OTHER_SPACE = re.compile(r"(?<=\d)[\u2009\u2019\u202f\ufffd](?=\d{3}|[A-Za-z%])")
 _FRACTION = re.compile(r"[-+]?\d*([.,])\d+")
 _CLOCK = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)\s*([ap]m)?", re.I)
 _YEAR_FIRST = re.compile(r"(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})[ Tt_]+(\d{1,2})(:.*)")
@@ -32,7 +32,7 @@ def is_absent(cell: str) -> bool:
 
 
 def _match_number(cell: str) -> re.Match[str] | None:
-    cell = cell if cell.isascii() else _OTHER_GROUPING.sub(" ", cell)
+    cell = cell if cell.isascii() else _OTHER_SPACE.sub(" ", cell)
     # The pattern takes quadratic time on a long run of blanks.
     return _NUMBER.fullmatch(cell) if len(cell) <= LONGEST_CELL else None
 
@@ -110,6 +110,7 @@ class TimeReader:
     def __init__(self, decimal: str | None, sample: Iterable[str]) -> None:
         self._decimal = decimal
         self._previous: float | None = None
+        self._was_whole = False
         # The first row may be a torn one, so the form is that of the majority.
         forms = Counter[str]()
         for cell in sample:
@@ -123,5 +124,9 @@ class TimeReader:
             raise ValueError(f"is {form}, but other rows have {self._form}")
         if form == _TIME_OF_DAY and self._previous is not None:
             seconds += _DAY * round((self._previous - seconds) / _DAY)
-        self._form, self._previous = form, seconds
+        # After 990, the cell 1.020 is no step back to the start.
+        is_grouped = self._was_whole and self._decimal is None and _GROUPED.fullmatch(cell)
+        if is_grouped and _FRACTION.fullmatch(cell) and seconds < (self._previous or 0):
+            raise ValueError("may hold a thousands mark; write the times without one")
+        self._form, self._previous, self._was_whole = form, seconds, cell.isdecimal()
         return seconds

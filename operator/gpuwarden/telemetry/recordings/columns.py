@@ -43,6 +43,11 @@ class SignalColumn:
     trust: Trust
     gpu: str | None
 
+    @property
+    def is_dispensable(self) -> bool:
+        """Only its name suggests what it holds, and the log can be judged without it."""
+        return self.trust is Trust.GUESSED and self.signal not in _UTILS
+
     def scale(self, unit: str) -> float:
         """The factor for a cell's own unit, or else the header's."""
         unit = unit_of(unit) or self.unit
@@ -167,7 +172,7 @@ def _refuse_mixtures(signals: list[SignalColumn]) -> None:
             f"is a W&B export of {len(runs)} runs. Export one run, or leave each other out, "
             f"as with --column 'skip={max(runs)} - *'"
         )
-    keys = Counter((key_of(column.name) or column.name, column.gpu) for column in signals)
+    keys = Counter((key_of(c.name) or c.name, c.gpu) for c in signals if not c.is_dispensable)
     if twice := next((key for (key, _), count in keys.items() if count > 1), None):
         raise InputError(f"two columns are named {twice!r}. Remove or rename one")
     own = Counter(c.gpu for c in signals if c.gpu and c.signal == "util" and "__" not in c.name)

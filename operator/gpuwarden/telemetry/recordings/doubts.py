@@ -1,5 +1,7 @@
 """Watches the rows go by for signs that a column does not mean what its name suggests."""
 
+import re
+
 from gpuwarden.errors import InputError
 from gpuwarden.telemetry.recordings.columns import Columns, SignalColumn
 from gpuwarden.telemetry.recordings.hints import SKIP, Hints
@@ -7,6 +9,7 @@ from gpuwarden.telemetry.recordings.names import WANDB, Trust
 from gpuwarden.telemetry.samples import SIGNAL_LIMITS, Reading
 
 _ENOUGH_ROWS = 10
+_UNIX_SECONDS = re.compile(r"[12]\d{9}([.,]\d+)?")
 _PERCENTAGES = {"util": "util", "memory_util": "mem_util"}
 
 
@@ -22,6 +25,8 @@ class Doubts:
         """For each percentage, a column with no unit that has a value between 0 and 1."""
         self._at_rest = self._at_rest_with_memory = 0
         self._memory_column = ""
+        self._unread, self._first_unread = 0, ""
+        self._time_notes: list[str] = []
 
     def see_columns(self, columns: Columns, names_gpu: bool) -> None:
         if columns is not self._columns:
@@ -41,6 +46,18 @@ class Doubts:
             if signal == "memory_util":
                 self._memory_column = column.name
 
+    def see_unread(self, line: int, problem: ValueError) -> None:
+        self._unread += 1
+        self._first_unread = self._first_unread or f"Line {line}: {problem}"
+
+    def see_first_time(self, columns: Columns, cell: str) -> None:
+        if columns.time_unit not in ("", "s") and _UNIX_SECONDS.fullmatch(cell):
+            name = columns.names[columns.places["time"]]
+            self._time_notes.append(
+                f"Column {name!r} was read in {columns.time_unit}, but looks like Unix time in "
+                f"seconds. If it is, say so with --column 'time:s={name}'."
+            )
+
     def see_reading(self, reading: Reading) -> None:
         if reading.util == 0:
             self._at_rest += 1
@@ -52,7 +69,12 @@ class Doubts:
             if not any(map(column.matches, self._names)):
                 verb = "skip" if column.role == SKIP else "read"
                 raise InputError(f"has no column {column.name[:60]!r} for --column to {verb}")
-        notes = self._check_scales()
+        notes = self._time_notes + self._check_scales()
+        if self._unread:
+            notes.append(
+                f"{self._unread:,} value(s) could not be read, and were taken as not measured. "
+                f"{self._first_unread}."
+            )
         if self._lacks_gpu and self._hints.gpus is None:
             notes.append(
                 "No column names the GPU, so every row is read as one GPU. "

@@ -15,8 +15,10 @@ Lines = Iterator[tuple[int, str]]
 DELIMITERS = (";", "\t", "|", ",")
 _CHUNK = 2**20
 _GZIP = b"\x1f\x8b"
-# What is left of many rows that were decoded wrongly, and would pass for one torn line.
-_GARBLED = re.compile(r"[^\0-\x7f]{300}")
+# Rows that were decoded wrongly lose their line ends, and would pass for one torn last line.
+_GARBLED = re.compile(r"[^\0-\x7f]{300}[^\r\n]*")
+# A log that was emptied while its writer had it open begins with zeros. UTF-16's own stay.
+_LEADING_ZEROS = re.compile(rb"\A(?!\0[^\0]\0)\0+")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 # dcgmi names an entity in two words, which would shift every column.
 _ENTITY = re.compile(r"^\s*(GPU|GPU-I|GPU-CI)\s+(\d+)\b")
@@ -35,7 +37,7 @@ def read_lines(text: str) -> Lines:
         _check_size(0, number)
         if len(line := match[0]) > bounds.LONGEST_LINE:
             raise InputError(f"line {number}: {_too_long()}")
-        if not line.isascii() and _GARBLED.search(line):
+        if _GARBLED.fullmatch(line):
             raise InputError(
                 f"line {number}: is not text in the encoding that the file begins with. "
                 "Save each part of the file as UTF-8"
@@ -64,19 +66,19 @@ def _read_bytes(path: Path) -> bytes:
             source = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
             while chunk := source.read(_CHUNK):
                 ends = chunk.count(b"\n") or chunk.count(b"\r")
-                if not ends and len(chunk) == _CHUNK:
+                filled = len(chunk.strip(b"\0"))
+                if not ends and filled > _CHUNK // 2:
                     raise InputError(f"line {lines + 1}: {_too_long()}")
                 _check_size(size := size + len(chunk), lines := lines + ends)
-                chunks.append(chunk)
+                if filled:
+                    chunks.append(chunk)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(
             "is a gzip file that is damaged or cut short. Unpack what is left of it with zcat"
         ) from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
-    data = b"".join(chunks)
-    # A log that was emptied while its writer had it open begins with zeros.
-    return data.lstrip(b"\0") if data.startswith(b"\0\0") else data
+    return _LEADING_ZEROS.sub(b"", b"".join(chunks), count=1)
 
 
 def _check_size(size: int, lines: int) -> None:

@@ -88,7 +88,11 @@ class RowReader:
                 value, unit = read_number(cell, self._decimal)
                 value *= column.scale(unit)
             except ValueError as error:
-                raise _bad_cell(column.name, cell, error) from None
+                problem = _bad_cell(column.name, cell, error)
+                if not column.is_dispensable:
+                    raise problem from None
+                self.doubts.see_unread(row.line, problem)
+                continue
             if column.gpu not in readings:
                 readings[column.gpu] = Reading(column.gpu or "")
             readings[column.gpu].add(column.signal, value)
@@ -108,9 +112,12 @@ class RowReader:
         if not (cell := _time_cell(row)):
             raise ValueError("has no time")
         try:
-            return self._times.read(cell, row.columns.time_unit)
+            at = self._times.read(cell, row.columns.time_unit)
         except ValueError as error:
             raise _bad_cell(row.columns.names[row.columns.places["time"]], cell, error) from None
+        if not self.count:
+            self.doubts.see_first_time(row.columns, cell)
+        return at
 
     def _when(self, source: Source, at: float | None) -> float:
         if at is not None:
