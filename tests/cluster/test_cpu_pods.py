@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.kinds import SAMPLES, owned_by, pod_of
 from tests.support.manifests import built_in_times, target
 
 
@@ -54,6 +55,40 @@ def test_cpu_pods_that_work_spare_a_job_as_a_busy_host_does(
     live.pass_time("35m")
     assert live.told(verdict) == []
     live.wait_status(verdict=verdict)
+
+
+def create(cluster, kind, owner=None, **rules):
+    sample = next(sample for sample in SAMPLES if sample.kind == kind)
+    cluster.install(sample.api_version, kind)
+    if owner:
+        return cluster.create(owned_by(sample.body, owner))[0]
+    return cluster.run(sample.body | {"metadata": {"name": "app"}}, **rules)
+
+
+def ray_job(cluster, head, **rules):
+    ray_cluster = create(cluster, "RayCluster", create(cluster, "RayJob", **rules))
+    add_cpu_pod(cluster, ray_cluster, head)
+    cluster.create(pod_of(ray_cluster, 0, "idle"))
+
+
+def mpi_job_with_a_launcher_job(cluster, launcher, **rules):
+    job = create(cluster, "MPIJob", **rules)
+    cluster.create(owned_by(target("Job", "head", launcher, gpus=0), job), pod_of(job, 0, "idle"))
+
+
+@pytest.mark.parametrize("job", [ray_job, mpi_job_with_a_launcher_job])
+@pytest.mark.parametrize(
+    ("head", "rules", "is_idle"),
+    [
+        ("loading", {}, False),
+        ("cpu-phase", {"progress": {"metric": "train_tokens_total"}}, False),
+        ("idle", {}, True),
+    ],
+)
+def test_a_cpu_pod_counts_through_an_owner_in_between(live, job, head, rules, is_idle):
+    job(live, head, **built_in_times(), **rules)
+    live.pass_time("40m")
+    assert (live.status()["verdict"] == "Idle", live.status()["gpus"]) == (is_idle, 1)
 
 
 def test_cpu_pods_that_rest_spare_nothing(live, mpi_job):

@@ -36,6 +36,8 @@ def test_usage_and_advice_reach_status_metrics_and_both_commands(bare_cluster, c
     wanted = {"kernel": 1, "sm": 0.3, "unseen": 0, "costPerHour": 8, "peakMemory": 0.753}
     status = cluster.wait_status(advice=[{"name": "FewSMsActive"}], usage=wanted)
     assert status["usage"]["mfu"] == pytest.approx(0.2, abs=0.03)
+    ofu = pytest.approx(0.2 * 1755 / 1830, abs=0.002)
+    assert status["usage"]["ofu"] == ofu
 
     explained = cli("explain", "app").out
     for words in ("util     ", "verdict  ", "for 1 EUR", "FewSMsActive: Kernels run 100%"):
@@ -59,6 +61,9 @@ def test_usage_and_advice_reach_status_metrics_and_both_commands(bare_cluster, c
     assert seconds("busy") == pytest.approx(seconds("paid") - seconds("unseen"))
     assert seconds("unseen") > seconds("paid") / 4
     assert seconds("paid", "(unallocated)") > 10 * seconds("paid")
+    assert float(values['gpuwarden_cluster_utilization_ratio{measure="ofu"}']) == ofu
+    place = f'workload="app",workload_namespace="{cluster.namespace}"'
+    assert float(values[f'gpuwarden_workload_utilization_ratio{{measure="ofu",{place}}}']) == ofu
     assert values['gpuwarden_advised_workloads{advice="FewSMsActive"}'] == "1.0"
 
 

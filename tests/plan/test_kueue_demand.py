@@ -1,3 +1,4 @@
+import json
 from unittest.mock import patch
 
 import pytest
@@ -7,6 +8,7 @@ from gpuwarden.plan.queue_demand import QueueDemand
 from gpuwarden.plan.quota import QuotaUsage
 from gpuwarden.workloads.queues import kueue
 from tests.plan.queued_cluster import REFUSED, QueuedCluster
+from tests.support.outside import FIELD, needs_field
 from tests.support.queues import GPU, KUEUE, flavor, kueue_queue, made, resource_groups
 
 COHORT = {"cohortName": "lab"}
@@ -53,6 +55,10 @@ def refused(**changes):
             (refused(reason=reason), False)
             for reason in ("Misconfigured", "WaitingForPodsReady", "TopologyPlacementFailed")
         ),
+        *(
+            (refused(reason=reason), False)
+            for reason in ("ExceedsMaxQuota", "NoMatchingFlavor", "Suspended", "OnHold")
+        ),
         ({"status": {"conditions": [REFUSED, {"type": "Requeued", "status": "False"}]}}, False),
         ({"status": {"conditions": [REFUSED, {"type": "Finished", "status": "True"}]}}, False),
         ({"status": {"admissionChecks": [{"state": "Retry"}]}}, False),
@@ -67,6 +73,15 @@ def test_only_a_job_that_quota_alone_keeps_waiting_is_demand(changes, is_demand)
     cluster = full_queue()
     cluster.waiting("w", "team", 1, **changes)
     assert cluster.victims() == ["a"] * is_demand
+
+
+@needs_field
+def test_of_a_real_kueues_workloads_only_the_one_that_waits_is_demand():
+    holder, waiter, deactivated = json.loads((FIELD / "kueue-workloads.json").read_text())
+    for workload, chosen in ((holder, []), (waiter, ["a"]), (deactivated, [])):
+        cluster = full_queue()
+        cluster.add(workload, namespace="ml")
+        assert cluster.victims() == chosen
 
 
 @pytest.mark.parametrize("which", [0, 1])

@@ -15,6 +15,7 @@ from gpuwarden.controller.observe.source import Source
 from gpuwarden.kube.resources import NODES, PODS
 from gpuwarden.sandbox import loading
 from gpuwarden.telemetry.access import Access
+from tests.support import managed_stores as stores
 
 COUNTERS = Path(__file__).parents[2] / "examples/dcgm-counters.csv"
 GKE = {"cloud.google.com/gke-accelerator": "nvidia-l4"}
@@ -91,8 +92,8 @@ class Site:
         metrics = {f"DCGM_FI_{name}": value for name, value in fields.items()}
         self.scrape(metrics, **{"UUID": "GPU-1", "gpu": "0"} | labels)
 
-    def examine(self, is_named=True):
-        access = Access(30, labels=[f"site={self.name}"])
+    def examine(self, is_named=True, token_file=None):
+        access = Access(30, token_file, labels=[f"site={self.name}"])
         source = Source(self, self.url if is_named else None, access, doctor.STEP)
         return {check.name: check for check in doctor.examine(self, source, dry_run=True)}
 
@@ -117,6 +118,27 @@ def test_a_sound_site_hears_of_no_other_set_up(site):
     unsound = {name for name, check in found.items() if check.result != "pass"}
     assert unsound == {"policies", "host metrics", *FOR_ADVICE}
     assert "k8s_pod_name" in found["labels"].message
+
+
+@pytest.mark.parametrize(
+    ("store", "token"), [(stores.Google, stores.GOOGLE_TOKEN), (stores.Azure, stores.AZURE_TOKEN)]
+)
+def test_a_store_that_limits_promql_gets_the_same_checks(site, store, token, tmp_path):
+    site.node(SLICED)
+    site.pod()
+    site.pod("sharer", annotations=HAMI)
+    fields = {f"DCGM_FI_{name}": value for name, value in (WORK | {"DEV_SM_CLOCK": 1980}).items()}
+    site.scrape(fields, UUID="GPU-1", gpu="0", **TRAIN)
+    expected = {name: check.result for name, check in site.examine().items()}
+    assert (expected["coverage"], expected["SM_CLOCK"]) == ("pass", "pass")
+    if store is stores.Azure:
+        site.name = uuid.uuid4().hex
+        site.scrape({name.lower(): v for name, v in fields.items()}, uuid="gpu-1", gpu="0", **TRAIN)
+    (token_file := tmp_path / "token").write_text(token)
+    with stores.serving(store(site.url)) as server:
+        site.url = server.url + store.prefix
+        found = site.examine(token_file=token_file)
+    assert {name: check.result for name, check in found.items()} == expected
 
 
 @pytest.mark.parametrize(
@@ -252,6 +274,23 @@ def test_time_slicing_is_told_just_what_its_exporter_lacks(site, exporter, needs
     site.gpu(**TRAIN)
     message = site.says("time-slicing and MPS", "warn" if needs else "pass")
     assert {n for n in ("KUBERNETES_VIRTUAL_GPUS", "hostPID", "4.8.2") if n in message} == needs
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"nvidia.com/gpu.sharing-strategy": "mps"},
+        {"nvidia.com/gpu.replicas": "4"},
+        {"nvidia.com/gpu.product": "Tesla-T4-SHARED"},
+        {"cloud.google.com/gke-gpu-sharing-strategy": "mps"},
+    ],
+)
+def test_every_label_of_a_node_that_shares_its_gpus_is_known(site, labels):
+    site.node(labels)
+    site.pod()
+    site.exporter()
+    site.gpu(**TRAIN)
+    assert "KUBERNETES_VIRTUAL_GPUS" in site.says("time-slicing and MPS", "warn")
 
 
 def test_googles_example_scrape_is_told_where_its_fields_are_listed(site):

@@ -23,10 +23,10 @@ def by_dcgm(bench, pod, util):
     bench.scrape_gpu(BUSY | {UTIL: util}, pod, vgpu=pod.name[-1])
 
 
-def by_hami(bench, pod, util):
+def by_hami(bench, pod, util, metric="hami_container_device_utilization_ratio"):
     own = {f"exported_{label}": value for label, value in bench.of(pod).items()}
     labels = EXPORTER | own | {"device_uuid": bench.gpu["UUID"]}
-    bench.scrape({"hami_container_device_utilization_ratio": util}, labels)
+    bench.scrape({metric: util}, labels)
 
 
 def by_old_hami(bench, pod, util, metric="Device_utilization_desc_of_container"):
@@ -78,11 +78,18 @@ def test_a_neighbour_that_works_in_bursts_does_not_hide_an_idle_pod(bench):
     assert reasons(bench, rests, works) == ["NoActivity", "Active"]
 
 
-def test_a_recent_kernel_is_work_although_hami_reads_zero(bench):
+@pytest.mark.parametrize(
+    ("measure", "metric"),
+    [
+        (by_hami, "hami_container_last_kernel_elapsed_seconds"),
+        (by_old_hami, "Device_last_kernel_of_container"),
+    ],
+)
+@pytest.mark.parametrize(("ago", "reason"), [(5, "Active"), (9000, "NoActivity")])
+def test_a_recent_kernel_is_work_although_hami_reads_zero(bench, measure, metric, ago, reason):
     light, works = two_on_a_busy_gpu(bench)
-    by_old_hami(bench, light, 0), by_old_hami(bench, works, 80)
-    by_old_hami(bench, light, 5, "Device_last_kernel_of_container")
-    assert reasons(bench, light, works) == ["Active", "Active"]
+    measure(bench, light, 0), measure(bench, works, 80), measure(bench, light, ago, metric)
+    assert reasons(bench, light, works) == [reason, "Active"]
 
 
 def read(bench, name, body, namespace=None):
