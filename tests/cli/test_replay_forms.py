@@ -122,13 +122,20 @@ def test_each_gpu_may_have_its_own_column(report, header, flags):
 
 @pytest.mark.parametrize(
     ("name", "cell"),
-    [("watts", "high"), ("vram_used", "9 of 80"), ("power_usage", "80%"), ("mem_used [%]", "11")],
+    [
+        *(("watts", "high"), ("vram_used", "9 of 80"), ("power_usage", "80%")),
+        *(("mem_used [%]", "11"), ("memory_util", "0.8"), ("device", "N/A")),
+    ],
 )
-def test_a_column_that_only_sounds_familiar_costs_no_row(report, name, cell):
-    content = log(f"t,gpu,util,{name}", "{t},0,{util}," + cell)
-    found = report(content)
+def test_a_column_that_only_sounds_familiar_does_not_cost_the_log(report, name, cell):
+    found = report(log(f"t,util,{name}", "{t},{util}," + cell))
     assert (found["spells"], found["skippedLines"]) == (IDLE, 0)
-    assert f"Line 2: {cell!r} in column {name!r}" in found["said"]
+    assert f"Left out {name!r}" in found["said"]
+
+
+def test_a_column_that_the_user_names_is_never_left_out(refusal):
+    content = log("t,util,watts", "{t},{util},high")
+    assert "is not a number" in refusal(content, "--column", "power=watts")
 
 
 def test_a_home_made_name_may_come_again_with_another_unit(report):

@@ -43,11 +43,6 @@ class SignalColumn:
     trust: Trust
     gpu: str | None
 
-    @property
-    def is_dispensable(self) -> bool:
-        """Only its name suggests what it holds, and the log can be judged without it."""
-        return self.trust is Trust.GUESSED and self.signal not in _UTILS
-
     def scale(self, unit: str) -> float:
         """The factor for a cell's own unit, or else the header's."""
         unit = unit_of(unit) or self.unit
@@ -77,6 +72,11 @@ class Columns:
     @property
     def measures_util(self) -> bool:
         return any(column.signal in _UTILS for column in self.signals)
+
+    def guessed(self, named: Sequence[NamedColumn]) -> list[str]:
+        """The names that only sound like something that is read."""
+        free = (name for name in self.names if not any(it.matches(name) for it in named))
+        return [name for name in free if (m := meaning_of(name)) and m.trust is Trust.GUESSED]
 
     def lacks_util(self, named: Sequence[NamedColumn]) -> str:
         listed = ", ".join(repr(name[:60]) for name in self.names[:_LISTED])
@@ -172,7 +172,8 @@ def _refuse_mixtures(signals: list[SignalColumn]) -> None:
             f"is a W&B export of {len(runs)} runs. Export one run, or leave each other out, "
             f"as with --column 'skip={max(runs)} - *'"
         )
-    keys = Counter((key_of(c.name) or c.name, c.gpu) for c in signals if not c.is_dispensable)
+    vital = (c for c in signals if c.trust is not Trust.GUESSED or c.signal in _UTILS)
+    keys = Counter((key_of(column.name) or column.name, column.gpu) for column in vital)
     if twice := next((key for (key, _), count in keys.items() if count > 1), None):
         raise InputError(f"two columns are named {twice!r}. Remove or rename one")
     own = Counter(c.gpu for c in signals if c.gpu and c.signal == "util" and "__" not in c.name)

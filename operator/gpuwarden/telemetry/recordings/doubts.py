@@ -25,7 +25,6 @@ class Doubts:
         """For each percentage, a column with no unit that has a value between 0 and 1."""
         self._at_rest = self._at_rest_with_memory = 0
         self._memory_column = ""
-        self._unread, self._first_unread = 0, ""
         self._time_notes: list[str] = []
 
     def see_columns(self, columns: Columns, names_gpu: bool) -> None:
@@ -45,10 +44,6 @@ class Doubts:
                 self._fractions[signal] = column
             if signal == "memory_util":
                 self._memory_column = column.name
-
-    def see_unread(self, line: int, problem: ValueError) -> None:
-        self._unread += 1
-        self._first_unread = self._first_unread or f"Line {line}: {problem}"
 
     def see_first_time(self, columns: Columns, cell: str) -> None:
         if columns.time_unit not in ("", "s") and _UNIX_SECONDS.fullmatch(cell):
@@ -70,11 +65,6 @@ class Doubts:
                 verb = "skip" if column.role == SKIP else "read"
                 raise InputError(f"has no column {column.name[:60]!r} for --column to {verb}")
         notes = self._time_notes + self._check_scales()
-        if self._unread:
-            notes.append(
-                f"{self._unread:,} value(s) could not be read, and were taken as not measured. "
-                f"{self._first_unread}."
-            )
         if self._lacks_gpu and self._hints.gpus is None:
             notes.append(
                 "No column names the GPU, so every row is read as one GPU. "

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise
 from pathlib import Path
@@ -14,7 +15,7 @@ from gpuwarden.telemetry.recordings import bounds
 from gpuwarden.telemetry.recordings.columns import Row
 from gpuwarden.telemetry.recordings.delimited import find_header, read_delimited
 from gpuwarden.telemetry.recordings.forms import PMON, describe_unread_form, is_pmon
-from gpuwarden.telemetry.recordings.hints import Hints
+from gpuwarden.telemetry.recordings.hints import SKIP, Hints, NamedColumn
 from gpuwarden.telemetry.recordings.json_lines import has_json_lines, read_json_lines
 from gpuwarden.telemetry.recordings.lines import read_lines, read_text
 from gpuwarden.telemetry.recordings.rows import RowReader
@@ -86,9 +87,24 @@ def read_recording(path: Path, hints: Hints = Hints()) -> Recording:  # noqa: B0
         try:
             return _checked(_read(text, hints))
         except InputError as error:
-            raise InputError(describe_unread_form(text) or error) from None
+            problem = str(error)
+        if recording := _read_without_guesses(text, hints, problem):
+            return recording
+        raise InputError(describe_unread_form(text) or problem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _read_without_guesses(text: str, hints: Hints, problem: str) -> Recording | None:
+    """A wrong guess at a column must not cost a log that can be judged without it."""
+    with suppress(InputError):
+        if guessed := find_header(read_lines(text), hints).columns.guessed(hints.named):
+            named = hints.named + tuple(NamedColumn(SKIP, name) for name in guessed)
+            recording = _checked(_read(text, replace(hints, named=named)))
+            listed = ", ".join(map(repr, guessed))
+            recording.notes.append(f"Left out {listed}, since otherwise: {problem}.")
+            return recording
+    return None
 
 
 def _checked(recording: Recording) -> Recording:

@@ -88,11 +88,7 @@ class RowReader:
                 value, unit = read_number(cell, self._decimal)
                 value *= column.scale(unit)
             except ValueError as error:
-                problem = _bad_cell(column.name, cell, error)
-                if not column.is_dispensable:
-                    raise problem from None
-                self.doubts.see_unread(row.line, problem)
-                continue
+                raise _bad_cell(column.name, cell, error) from None
             if column.gpu not in readings:
                 readings[column.gpu] = Reading(column.gpu or "")
             readings[column.gpu].add(column.signal, value)
