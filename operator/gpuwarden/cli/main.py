@@ -1,6 +1,7 @@
 """The `gpuwarden` command."""
 
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -35,12 +36,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for heading, commands in {
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Try it, with nothing installed in a cluster": (demo, report, backtest, replay),
     "See what gpuwarden found and did": (status, explain, diagnose, history),
     "Put off, halt or undo its actions": (snooze, restore, pause, resume),
     "Set up and run the operator": (run, doctor, notify, crds, cleanup),
-}.items():
+}
+for heading, commands in _COMMANDS.items():
     for command in commands:
         app.command(cls=Command, rich_help_panel=heading)(command)
 
