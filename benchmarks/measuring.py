@@ -23,10 +23,14 @@ def peak_mib(pid: int) -> float:
 
 
 def own_metrics(url: str) -> dict[str, float]:
-    """Those without labels."""
+    """By name, with its labels as they are written."""
     lines = requests.get(f"{url}/metrics", timeout=60).text.splitlines()
-    pairs = (line.split() for line in lines if "#" not in line and "{" not in line)
+    pairs = (line.rsplit(maxsplit=1) for line in lines if not line.startswith("#"))
     return {name: float(value) for name, value in pairs}
+
+
+def cpu_seconds(url: str) -> float:
+    return own_metrics(url)["process_cpu_seconds_total"]
 
 
 def wait_for_compaction(url: str) -> None:
@@ -34,7 +38,7 @@ def wait_for_compaction(url: str) -> None:
     quiet, used = 0, 0.0
     while quiet < _QUIET_POLLS:
         time.sleep(0.5)
-        before, used = used, own_metrics(url)["process_cpu_seconds_total"]
+        before, used = used, cpu_seconds(url)
         quiet = quiet + 1 if used - before < 0.1 else 0
 
 

@@ -1,41 +1,71 @@
 """The real operator on a large fleet: python -m benchmarks.scale [GPUS] [--quick]
 
-docs/scale.md explains the figures. --quick leaves out the two slower starts.
+benchmarks/README.md explains the figures. --quick leaves out the two slower starts.
 """
 
 import argparse
 import json
 import sys
+from statistics import median
 
-from benchmarks.scale.bed import bed_for
+from benchmarks.scale.bed import Bed, bed_for
 from benchmarks.scale.fleet import Fleet
-from benchmarks.scale.runs import Figures, operator, steady
+from benchmarks.scale.runs import Figures, busy_sweep, pruner_pass, start, steady, stop
 
 AT_MOST = {
-    "sweepOverFloor": 1.5,
-    "sweepOverPruner": 1.0,
+    "sweepOverPruner": 0.5,
+    "busySweepOverSweep": 1.5,
+    "restartOverPruner": 8,
+    "firstStartOverPruner": 20,
     "growthAt10x": 12,
     "peakMiB": 500,
     "steadyWritesPerSweep": 0,
 }
 _HOURS, _HOURS_FOR_A_DAY = 3, 25
+_STARTS = 3
 
 
 def measure(gpus: int, every_start: bool) -> tuple[Figures, dict[str, Figures]]:
-    starts = {}
+    starts, peaks = {}, list[float]()
+
+    def first_start(bed: Bed, idle_after: str) -> Figures:
+        bed.as_if_just_installed(idle_after)
+        seconds = start(bed)
+        peaks.append(stop(bed))
+        _say(idleAfter=idle_after, firstStart=seconds, peakMiB=peaks[-1])
+        return seconds
+
     with bed_for(Fleet(gpus), _HOURS_FOR_A_DAY if every_start else _HOURS) as bed:
         if every_start:
-            with operator(bed, "24h") as starts["24h"]:
-                pass
-            _say(gpus=gpus, start=starts["24h"])
-        with operator(bed, "30m") as starts["30m"]:
-            sweeps = steady(bed)
-        _say(gpus=gpus, start=starts["30m"], steady=sweeps)
+            starts["24h"] = first_start(bed, "24h")
+        passes = [first_start(bed, "30m") for _ in range(_STARTS)]
+        starts["30m"] = {key: median(it[key] for it in passes) for key in passes[0]}
+        restarts = []
+        for number in range(1, _STARTS + 1):
+            restarts.append(start(bed)["all"])
+            if number == _STARTS:
+                figures = steady(bed) | {"pruner": pruner_pass(bed), "restart": median(restarts)}
+            peaks.append(stop(bed))
+        _say(restarts=restarts, steady=figures, peakMiB=peaks[-1])
+        bed.make_busy()
+        bed.write_samples_ahead()
+        start(bed)
+        figures["busySweep"] = busy_sweep(bed)
+        peaks.append(stop(bed))
+        _say(busySweep=figures["busySweep"], peakMiB=peaks[-1])
         if every_start:
             bed.add_bystanders()
-            with operator(bed, "30m") as starts["30mBesideOtherPods"]:
-                pass
-    return sweeps, starts
+            starts["30mBesideOtherPods"] = first_start(bed, "30m")
+    return figures | {"peakMiB": max(peaks)}, starts
+
+
+def steady_sweep(gpus: int) -> float:
+    with bed_for(Fleet(gpus), _HOURS) as bed:
+        bed.as_if_just_installed("30m")
+        start(bed)
+        seconds = steady(bed)["sweep"]
+        stop(bed)
+    return seconds
 
 
 def _say(**figures: object) -> None:
@@ -45,6 +75,8 @@ def _say(**figures: object) -> None:
 def _rounded(value: object) -> object:
     if isinstance(value, dict):
         return {key: _rounded(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_rounded, value))
     return round(value, 2) if isinstance(value, float) else value
 
 
@@ -56,12 +88,14 @@ def main() -> None:
     if options.gpus <= 0 or options.gpus % 2000:
         parser.error("give a multiple of 2000 GPUs, so that a tenth of the fleet has its shape")
     full, starts = measure(options.gpus, every_start=not options.quick)
-    tenth, _ = measure(options.gpus // 10, every_start=False)
     figures = {
         "sweepOverFloor": full["sweep"] / full["floor"],
         "sweepOverPruner": full["sweep"] / full["pruner"],
-        "growthAt10x": full["sweep"] / tenth["sweep"],
-        "peakMiB": max(start.pop("peakMiB") for start in starts.values()),
+        "busySweepOverSweep": full["busySweep"] / full["sweep"],
+        "restartOverPruner": full["restart"] / full["pruner"],
+        "firstStartOverPruner": starts["30m"]["all"] / full["pruner"],
+        "growthAt10x": full["sweep"] / steady_sweep(options.gpus // 10),
+        "peakMiB": full["peakMiB"],
         "steadyWritesPerSweep": full["writes"],
     }
     _say(
@@ -69,6 +103,8 @@ def main() -> None:
         **figures,
         usageRefreshesPerSweep=full["refreshes"],
         sweepSeconds=full["sweep"],
+        prunerSeconds=full["pruner"],
+        prometheusCpuSecondsPerSweep=full["prometheusCpu"],
         secondsToVerdicts=starts,
     )
     sys.exit(any(figures[key] > most for key, most in AT_MOST.items()))

@@ -59,6 +59,22 @@ class Fleet:
         return [pod for job in self.jobs for pod in job.pods]
 
     @cached_property
+    def waiting_jobs(self) -> list[Job]:
+        """Shaped like the others, with one pod for every ten GPUs of the fleet."""
+        jobs = []
+        for number in range(self.gpus // 25):
+            namespace, name = f"team-{number % NAMESPACES}", f"queued-{number:04}"
+            names = (f"{name}-{rank}-w3n8d" for rank in range(4 if number % 2 else 1))
+            pods = [Pod(namespace, it, "", name, gpus=GPUS_A_POD) for it in names]
+            jobs.append(Job(namespace, name, pods))
+        return jobs
+
+    @cached_property
+    def held_namespaces(self) -> list[str]:
+        """They have half of the idle Jobs."""
+        return sorted({job.namespace for job in self.jobs})[::2]
+
+    @cached_property
     def bystanders(self) -> list[Pod]:
         """Pods without GPUs, half of them in the same namespaces as those with."""
         return [

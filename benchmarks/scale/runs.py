@@ -1,13 +1,12 @@
-"""The two measurements: the operator's start, and its steady sweeps."""
+"""The measurements: the operator's starts, its steady sweeps, and the pruner beside them."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from itertools import pairwise
-from statistics import mean, median
+from statistics import median
 
-from benchmarks.measuring import logging_queries, own_metrics, peak_mib, serve_time
+from benchmarks.measuring import cpu_seconds, logging_queries, own_metrics, peak_mib, serve_time
 from benchmarks.scale.audit import Write
 from benchmarks.scale.bed import Bed
 from benchmarks.scale.pruner import prune
@@ -16,59 +15,87 @@ from gpuwarden.kube.resources import WORKLOADS
 
 Figures = dict[str, float]
 
-# Twice the cycle of the slow-paced query.
-SWEEPS = 8
+SWEEPS = 5
+# The first sweeps after a start still have more than two steps to read.
+_WARM_UP_SWEEPS = 2
 _STATUS = "gpuworkloads/status"
+_COUNT, _SECONDS = (f"gpuwarden_sweep_duration_seconds_{it}" for it in ("count", "sum"))
 _LONGEST_WAIT = 3600
-_SCRAPE = 15
+# Each look at the metrics takes the operator's time, as a scrape would, so looks are few.
+_SCRAPE, _SCRAPE_AT_START = 10, 3
 
 
-@contextmanager
-def operator(bed: Bed, idle_after: str) -> Iterator[Figures]:
-    """From a new installation until every workload has a verdict. The peak is filled in last."""
-    bed.as_if_just_installed(idle_after)
-    began, judged = time.time(), dict[str, float]()
+def start(bed: Bed) -> Figures:
+    """Seconds until the operator may act on every workload, and until it had written verdicts."""
+
+    def knows_all(own: Figures) -> bool:
+        judged = sum(own.get(f'gpuwarden_workloads{{verdict="{it}"}}', 0) for it in _verdicts(bed))
+        return judged == len(bed.fleet.jobs) and not own["gpuwarden_awaiting_history_workloads"]
+
+    bed.audit.new_writes()
+    began, written = time.time(), dict[str, float]()
     bed.box.start_operator("--leader-elect")
-    for _ in _polls(bed):
-        for write in bed.audit.new_writes():
-            if write.resource == _STATUS:
-                judged.setdefault(write.name, write.at - began)
-        if len(judged) == len(bed.fleet.jobs):
-            break
-    times = judged.values()
-    figures = {"first": min(times), "half": median(times), "all": max(times)}
-    yield figures
-    figures["peakMiB"] = peak_mib(bed.box.processes.pid_of("operator"))
-    bed.box.processes.kill("operator")
-    _check_verdicts(bed)
+    next(_ for _ in _polls(bed) if _listens(bed))
+    ended = _await(bed, knows_all, _SCRAPE_AT_START)["gpuwarden_last_sweep_timestamp_seconds"]
+    for write in bed.audit.new_writes():
+        if write.resource == _STATUS:
+            written.setdefault(write.name, write.at - began)
+    times = written.values() or [0.0]
+    return {"first": min(times), "half": median(times), "all": ended - began}
+
+
+def stop(bed: Bed) -> float:
+    """Returns the operator's peak MiB."""
+    peak = peak_mib(bed.box.processes.pid_of("operator"))
+    bed.hand_over()
+    verdicts = Counter(status["verdict"] for status in _statuses(bed).values())
+    del verdicts["Waiting"]
+    assert verdicts == _verdicts(bed), verdicts
+    return peak
 
 
 def steady(bed: Bed) -> Figures:
-    # The first sweeps after a start still have more than two steps to read.
-    count, seconds = _await_sweep(bed, _sweeps(bed)[0] + 3)
+    """Leaves the operator paused."""
+    url, own = bed.box.prometheus_url, _await_sweep(bed, _WARM_UP_SWEEPS)
     bed.audit.new_writes()
-    statuses = _statuses(bed)
-    with logging_queries(bed.box.prometheus_url) as queries:
-        last, later = _await_sweep(bed, count + SWEEPS)
+    statuses, used = _statuses(bed), cpu_seconds(url)
+    with logging_queries(url) as queries:
+        seconds = _time_sweeps(bed, own)
         bed.pause_operator()
-    assert last == count + SWEEPS
-    writes = bed.audit.new_writes()
+    used, writes = cpu_seconds(url) - used, bed.audit.new_writes()
     refreshes = _count_refreshes(writes, statuses, _statuses(bed))
     return {
-        "sweep": (later - seconds) / SWEEPS,
+        "sweep": median(seconds),
+        "slowestSweep": max(seconds),
         "queries": len(queries) / SWEEPS,
+        "prometheusCpu": used / SWEEPS,
         "writes": (len(writes) - refreshes) / SWEEPS,
         "refreshes": refreshes / SWEEPS,
-        **_baselines(bed, queries),
+        "floor": serve_time(url, queries) / SWEEPS,
     }
 
 
-def _baselines(bed: Bed, queries: list[Json]) -> Figures:
-    url = bed.box.prometheus_url
-    floor = serve_time(url, queries) / SWEEPS
-    passes = [prune(url, bed.box.api) for _ in range(3)]
+def busy_sweep(bed: Bed) -> float:
+    fleet = bed.fleet
+    expected = {
+        'gpuwarden_workloads{verdict="Waiting"}': len(fleet.waiting_jobs),
+        'gpuwarden_held_workloads{reason="NoDemand"}': sum(
+            job.pods[0].idle and job.namespace in fleet.held_namespaces for job in fleet.jobs
+        ),
+    }
+    _await(bed, lambda own: expected.items() <= own.items())
+    return median(_time_sweeps(bed, _await_sweep(bed, 1)))
+
+
+def pruner_pass(bed: Bed) -> float:
+    passes = [prune(bed.box.prometheus_url, bed.box.api) for _ in range(SWEEPS)]
     assert {found for _, found in passes} == {sum(pod.idle for pod in bed.fleet.pods)}
-    return {"floor": floor, "pruner": mean(seconds for seconds, _ in passes)}
+    return median(seconds for seconds, _ in passes)
+
+
+def _verdicts(bed: Bed) -> dict[str, int]:
+    idle = sum(job.pods[0].idle for job in bed.fleet.jobs)
+    return {"Idle": idle, "Working": len(bed.fleet.jobs) - idle}
 
 
 def _statuses(bed: Bed) -> dict[str, Json]:
@@ -93,27 +120,35 @@ def _count_refreshes(writes: list[Write], before: dict[str, Json], after: dict[s
     )
 
 
-def _check_verdicts(bed: Bed) -> None:
-    idle = sum(job.pods[0].idle for job in bed.fleet.jobs)
-    verdicts = Counter(status["verdict"] for status in _statuses(bed).values())
-    assert verdicts == {"Idle": idle, "Working": len(bed.fleet.jobs) - idle}, verdicts
+def _time_sweeps(bed: Bed, own: Figures) -> list[float]:
+    """Those that follow the look at the metrics that gave `own`."""
+    looks = [own, *(_await_sweep(bed, number + 1, own) for number in range(SWEEPS))]
+    assert looks[-1][_COUNT] == own[_COUNT] + SWEEPS
+    return [later[_SECONDS] - earlier[_SECONDS] for earlier, later in pairwise(looks)]
 
 
-def _sweeps(bed: Bed) -> tuple[float, float]:
-    own = own_metrics(f"http://127.0.0.1:{bed.box.operator_port}")
-    return own["gpuwarden_sweep_duration_seconds_count"], own[
-        "gpuwarden_sweep_duration_seconds_sum"
-    ]
-
-
-def _await_sweep(bed: Bed, count: float) -> tuple[float, float]:
-    """Each look at the metrics takes the operator's time, as a scrape would, so looks are few."""
-    looks = (_sweeps(bed) for _ in _polls(bed, every=_SCRAPE))
-    found = next(found for found in looks if found[0] >= count)
+def _await_sweep(bed: Bed, further: int, since: Figures | None = None) -> Figures:
+    count = (since or _metrics(bed))[_COUNT] + further
+    found = _await(bed, lambda own: own[_COUNT] >= count)
     # Its refreshes follow it.
     sizes = (bed.audit.size for _ in _polls(bed))
     next(before for before, after in pairwise(sizes) if before == after)
     return found
+
+
+def _await(bed: Bed, holds: Callable[[Figures], bool], every: float = _SCRAPE) -> Figures:
+    return next(filter(holds, (_metrics(bed) for _ in _polls(bed, every))))
+
+
+def _metrics(bed: Bed) -> Figures:
+    return own_metrics(f"http://127.0.0.1:{bed.box.operator_port}")
+
+
+def _listens(bed: Bed) -> bool:
+    try:
+        return bool(_metrics(bed))
+    except OSError:
+        return False
 
 
 def _polls(bed: Bed, every: float = 1) -> Iterator[None]:

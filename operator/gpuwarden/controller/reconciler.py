@@ -54,7 +54,8 @@ class Reconciler:
         self._memory = resolution.remember(remembered)
         self._report.update(resolution, observation, remembered)
         is_preparing = any(outcome.is_preparing for outcome in outcomes)
-        self.has_backlog = is_preparing or resolution.has_backlog or observation.has_backlog
+        is_reading = observation.awaiting_history > 0
+        self.has_backlog = is_preparing or resolution.has_backlog or is_reading
         return observation.failure
 
     def refresh_figures(self, until: float) -> None:

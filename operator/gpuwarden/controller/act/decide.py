@@ -29,7 +29,7 @@ def decide(
     fleet = Fleet(
         last_work=sorted(filter(None, last_work)),
         node_work=observation.node_work,
-        unread=sum(observed.judgement is None for observed in workloads),
+        unread=observation.awaiting_history,
         budget=settings.budget,
         step=settings.step,
         probe_timeout=settings.probe_timeout,

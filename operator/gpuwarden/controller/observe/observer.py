@@ -43,8 +43,8 @@ class Observation:
     lag: float
 
     @property
-    def has_backlog(self) -> bool:
-        return any(observed.judgement is None for observed in self.workloads)
+    def awaiting_history(self) -> int:
+        return sum(observed.judgement is None for observed in self.workloads)
 
 
 class Observer:

@@ -39,6 +39,7 @@ class FleetReport:
         self._report_outage(observation.failure)
         statuses = [entry.status for entry in fleet if entry.target or entry.status.history]
         services.metrics.observe_fleet(statuses)
+        services.metrics.awaiting_history.set(observation.awaiting_history)
         services.metrics.lag.set(observation.lag)
         pauses = resolution.snapshot.pauses.in_force(services.clock.now())
         services.metrics.pauses.set(sum(services.store.keeps(it.namespace) for it in pauses))

@@ -46,6 +46,9 @@ class Metrics:
         self._gpus = gauge("gpus", "GPUs held, by their workload's verdict.", "verdict")
         self._held = gauge("held_workloads", "Workloads whose action is held.", "reason")
         self._unknown = gauge("unknown_workloads", "Workloads that cannot be judged.", "reason")
+        self.awaiting_history = gauge(
+            "awaiting_history_workloads", "Workloads whose history is still being read."
+        )
         self.lag = gauge("prometheus_lag_seconds", "How late samples reach Prometheus.")
         self.pauses = gauge("pauses", "Pauses that are in force.")
         self._stuck = gauge("stuck_actions", "Actions that have not taken effect in time.")
@@ -106,5 +109,6 @@ class Metrics:
             gauge.clear()
         self._stuck.set(0)
         self.pauses.set(0)
+        self.awaiting_history.set(0)
         self._tainted.set(0)
         self._observed_at = self.usage.fleet = None
