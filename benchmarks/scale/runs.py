@@ -102,6 +102,7 @@ def _statuses(bed: Bed) -> dict[str, Json]:
     return {
         f"{workload['metadata']['namespace']}/{workload['metadata']['name']}": workload["status"]
         for workload in bed.box.api.items(WORKLOADS.path())
+        if "status" in workload
     }
 
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import reduce
 
-from gpuwarden.telemetry.samples import SURVEYED, PodSample, Reading
-from gpuwarden.telemetry.survey import Lows, lows_of
+from gpuwarden.telemetry.samples import SURVEYED, Lows, PodSample, Reading
+from gpuwarden.telemetry.survey import lows_of
 
 
 def surveyed(times, steps, in_question):

@@ -14,8 +14,7 @@ from gpuwarden.judge.pod import PodTrack
 from gpuwarden.judge.reading import MEMORY_UTIL_NOISE
 from gpuwarden.judge.starvation import LOW_UTIL, MILD_MEAN_UTIL
 from gpuwarden.judge.timeline import Timeline
-from gpuwarden.telemetry.samples import SLOWEST_SAMPLING, PodSample, Step
-from gpuwarden.telemetry.survey import Lows
+from gpuwarden.telemetry.samples import SLOWEST_SAMPLING, Lows, PodSample, Step
 
 # So that a job near the line stays in detail, and is not read twice over and over.
 _CLEAR_MEAN_UTIL = MILD_MEAN_UTIL + 10

@@ -18,10 +18,10 @@ from gpuwarden.telemetry.extras import ExtrasTable
 from gpuwarden.telemetry.own_metrics import OwnMetrics
 from gpuwarden.telemetry.pod_series import ByPod, counter_columns, host_readings
 from gpuwarden.telemetry.prometheus import Prometheus, TelemetryError
-from gpuwarden.telemetry.samples import BUILT_IN_METRICS, SURVEYED, HostReading, Means, Step
+from gpuwarden.telemetry.samples import BUILT_IN_METRICS, SURVEYED, HostReading, Lows, Means, Step
 from gpuwarden.telemetry.scope import EVERYTHING, Filter, Filters, Scope
 from gpuwarden.telemetry.shares import sharer
-from gpuwarden.telemetry.survey import InQuestion, Lows, Surveyed, lows_by_pod
+from gpuwarden.telemetry.survey import InQuestion, Surveyed, lows_by_pod
 
 MAX_CLOCK_SKEW = 30.0
 # A long range is read in pieces, to bound the memory of both ends.

@@ -148,6 +148,21 @@ class Step:
         return self.pods.get(uid) or self.pods.setdefault(uid, PodSample())
 
 
+class Lows(NamedTuple):
+    """The lowest readings of a pod's GPUs. They are zero where a survey cannot speak for it."""
+
+    gpus: int
+    util: float
+    memory_util: float
+
+    def plus(self, other: "Lows") -> "Lows":
+        return Lows(
+            self.gpus + other.gpus,
+            min(self.util, other.util),
+            min(self.memory_util, other.memory_util),
+        )
+
+
 def _spellings(*names: str) -> tuple[tuple[str, ...], ...]:
     """Some scrapers and collectors store a colon as an underscore, and a store can hold both."""
     return tuple(tuple(dict.fromkeys((name, name.replace(":", "_")))) for name in names)

@@ -2,29 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain, repeat
-from typing import NamedTuple
 
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.telemetry.attribution import Device, device_key
 from gpuwarden.telemetry.columns import Answers, Column, Labels, Series
 from gpuwarden.telemetry.queries import NAME_LABEL
+from gpuwarden.telemetry.samples import Lows
 from gpuwarden.telemetry.spelling import board_name
-
-
-class Lows(NamedTuple):
-    """The lowest readings of a pod's GPUs. They are zero where a survey cannot speak for it."""
-
-    gpus: int
-    util: float
-    memory_util: float
-
-    def plus(self, other: "Lows") -> "Lows":
-        return Lows(
-            self.gpus + other.gpus,
-            min(self.util, other.util),
-            min(self.memory_util, other.memory_util),
-        )
-
 
 InQuestion = Callable[[range, Mapping[str, Lows]], Collection[GpuPod]]
 """Is given some steps and each pod's lows in them, by UID. Returns the pods to read in detail."""

@@ -7,8 +7,7 @@ from gpuwarden.controller.observe.tracker import Tracker
 from gpuwarden.judge.plain_work import Watched, plainly_working
 from gpuwarden.telemetry.attribution import PodIndex
 from gpuwarden.telemetry.live import LiveTelemetry
-from gpuwarden.telemetry.samples import Step
-from gpuwarden.telemetry.survey import Lows
+from gpuwarden.telemetry.samples import Lows, Step
 
 # Many windows close at once after a start. The rest wait, since verdicts come first.
 _LEAST_GPUS_A_SWEEP = 1000
