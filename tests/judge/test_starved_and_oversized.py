@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.simulation import CALM, DISK, NETWORK, QUIET, WORK, Run
+from gpuwarden.api.times import format_time
+from gpuwarden.workloads.pods import read_pod
+from tests.support.simulation import CALM, DISK, NETWORK, QUIET, START, WORK, Run
 
 BURSTS = [WORK, QUIET, QUIET, QUIET]
 MIDDLING = replace(WORK, util=35)
@@ -25,6 +27,17 @@ def test_bursts_between_long_waits_are_starved_with_a_cause(host, reason):
     judgement = run.play(3, BURSTS, host=host)
     assert (judgement.verdict, judgement.reason) == ("Starved", reason)
     assert judgement.short_of_cpu == reason.startswith("CPU")
+
+
+def test_the_nodes_traffic_explains_no_starvation_but_still_puts_off_a_stop():
+    container = {"name": "main", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    spec = {"hostNetwork": True, "nodeName": "n1", "containers": [container]}
+    metadata = {"name": "a", "namespace": "b", "uid": "c", "creationTimestamp": format_time(START)}
+    run = Run()
+    run.pods = [read_pod({"metadata": metadata, "spec": spec, "status": {"phase": "Running"}})]
+    assert run.play(20, BURSTS, host=NETWORK).reason == "CauseUnknown"
+    assert run.play(110, QUIET, host=NETWORK).verdict != "Idle"
+    assert run.play(15, QUIET, host=NETWORK).verdict == "Idle"
 
 
 def test_starved_ends_when_the_job_is_fed():

@@ -73,6 +73,8 @@ class GpuPod:
     """Whether it is that pod, which does no work of its own."""
     sees_all_gpus: bool = False
     """Whether it can also use the GPUs of its node that it was not given."""
+    host_network: bool = False
+    """Whether the traffic that cAdvisor shows for it is that of its whole node."""
     gpu_part: float = 1.0
     """The part of a whole GPU that each of its GPUs is."""
     ready_since: float | None = None

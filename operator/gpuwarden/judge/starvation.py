@@ -179,5 +179,6 @@ class StarvationWindow:
 
 
 def _causes(pod: PodTrack) -> Iterable[str]:
-    shown = (pod.cpu_throttled, pod.cpu_at_limit, pod.disk_busy, pod.network_busy)
+    own_traffic = pod.network_busy and not pod.pod.host_network
+    shown = (pod.cpu_throttled, pod.cpu_at_limit, pod.disk_busy, own_traffic)
     return compress(_CAUSES, shown)

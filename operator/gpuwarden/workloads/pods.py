@@ -157,6 +157,7 @@ def read_pod(pod: Json) -> GpuPod | None:
         gpu_group=labels.get(_GPU_GROUP) if fraction or reserves else None,
         reserves_gpu=reserves,
         sees_all_gpus=any(map(_sees_all_gpus, users)),
+        host_network=spec.get("hostNetwork", False),
         gpu_part=fraction or 1.0,
         ready_since=(_time(ready.get("lastTransitionTime")) or started) if ready else None,
         delete_by=_time(metadata.get("deletionTimestamp")),

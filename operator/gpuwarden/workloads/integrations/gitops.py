@@ -14,8 +14,8 @@ def gitops_fix(target: Target, change: Change) -> str | None:
     marks = {*target.annotations, *target.labels}
     if "argocd-controller" in target.managers or any("argocd.argoproj.io/" in m for m in marks):
         return (
-            f"Argo CD undid the change. In its Application, add ignoreDifferences for "
-            f"{target.resource.kind} with jsonPointers: [{path}], and the sync option "
+            "Argo CD undoes the change at each sync. In its Application, add ignoreDifferences "
+            f"for {target.resource.kind} with jsonPointers: [{path}], and the sync option "
             "RespectIgnoreDifferences=true."
         )
     if "helm.toolkit.fluxcd.io/name" in marks:
