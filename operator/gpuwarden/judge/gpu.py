@@ -27,6 +27,7 @@ class GpuTrack:
         self.state = GpuState.UNSEEN
         self.no_data_reason: NoDataReason | None = None
         self.reading = reading
+        self.kernel = 0.0
         self.unused_seconds = 0.0
         self.unused_since = at
         self.worked_seconds = 0.0
@@ -49,7 +50,7 @@ class GpuTrack:
             return
         if reading is not None:
             self._repeated_at = at
-        interval = self._sampling_interval()
+        interval = self.sampling_interval
         if at - self._read_at >= interval:
             repeating = self._repeated_at - self._read_at >= max(interval, 1)
             frozen = repeating and at - self._repeated_at <= SLOWEST_SAMPLING
@@ -59,22 +60,29 @@ class GpuTrack:
     def holds_memory(self) -> bool:
         return _has_context(self.reading)
 
-    def stands_until(self, at: float) -> bool:
-        """Whether no new reading is due by then."""
-        return at - self._read_at < self._sampling_interval()
+    @property
+    def due_at(self) -> float:
+        """When the next reading should come."""
+        return self._read_at + self.sampling_interval
+
+    def pass_over(self, seconds: float) -> None:
+        """It worked for so long, and was sampled at its usual pace."""
+        self._read_at += seconds
+        self.worked_seconds += seconds
 
     def briefly_unseen(self, at: float) -> bool:
         """Whether this is a gap that pauses the GPU's clock, rather than resetting it."""
         silent = self.no_data_reason in (NoDataReason.MISSING, NoDataReason.FROZEN)
         return silent and at - self._read_at <= LONGEST_GAP
 
-    def _sampling_interval(self) -> float:
+    @property
+    def sampling_interval(self) -> float:
         """An interval that recurs is the source's pace; one that came once was a gap."""
         ranked = sorted(self._intervals, reverse=True)
         return ranked[len(ranked) >= 3] if ranked else 0.0
 
     def _is_repeat(self, at: float, reading: Reading) -> bool:
-        if not reading.is_same_as(self.reading):
+        if reading.energy != self.reading.energy or not reading.is_same_as(self.reading):
             return False
         # A powered GPU always uses energy, so the same count is the same sample served again.
         if reading.energy:
@@ -85,9 +93,10 @@ class GpuTrack:
         before, shown = self._shown, classify(reading)
         if shown is GpuState.WORKING or reading.is_own_share:
             self._busy_at = at
-            self.memory_has_moved |= (reading.memory_activity or 0) > MEMORY_UTIL_NOISE
+            if not self.memory_has_moved:
+                self.memory_has_moved = (reading.memory_activity or 0) > MEMORY_UTIL_NOISE
         elif shown is NoDataReason.CONTRADICTORY:
-            is_cooling = at - self._busy_at <= max(_POWER_LAGS, self._sampling_interval())
+            is_cooling = at - self._busy_at <= max(_POWER_LAGS, self.sampling_interval)
             shown = GpuState.QUIET if is_cooling else shown
         # Power and energy are those of the whole GPU, so a neighbour's work would show in them.
         if reading.is_own_share or self.reading.is_own_share:
@@ -96,6 +105,7 @@ class GpuTrack:
             before in _MOTIONLESS and shown in _MOTIONLESS and self._worked_between(at, reading)
         )
         self.reading, self._read_at, self._shown = reading, at, shown
+        self.kernel = reading.kernel or 0.0
         if shown not in _MOTIONLESS:
             if before in _MOTIONLESS:
                 self._power, self._energy = PowerTrend(), EnergyTrend()

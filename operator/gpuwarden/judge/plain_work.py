@@ -60,7 +60,7 @@ def _lowest_util(
         track, own = timeline.pods.get(pod.uid), lows.get(pod.uid)
         gpus = track.gpus.values() if track else ()
         for gpu in gpus:
-            if gpu.state is not GpuState.WORKING or not (own or gpu.stands_until(until)):
+            if gpu.state is not GpuState.WORKING or not (own or until < gpu.due_at):
                 return 0
             utils.append(gpu.reading.util or 0)
         if (own.gpus if own else len(gpus)) < pod.gpus:

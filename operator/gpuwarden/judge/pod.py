@@ -53,15 +53,17 @@ class PodTrack:
         self._seen_at: float | None = None
         self.may_use_free_gpu_at: float | None = None
         """When its own GPUs were last empty while one that nobody holds worked within its reach."""
+        self._sum_up_gpus()
 
     def observe(self, at: float, pod: GpuPod, sample: PodSample, rules: Rules) -> None:
         self.pod, self.host = pod, sample.host
         for device, track in self.gpus.items():
             track.observe(at, sample.gpus.get(device), pod.has_crashed)
-        for device in sample.gpus.keys() - self.gpus.keys():
-            self.gpus[device] = GpuTrack(at, sample.gpus[device])
-        self._forget_replaced_gpus()
-        self._read_progress(sample.progress, rules)
+        for device, reading in sample.gpus.items():
+            if device not in self.gpus:
+                self.gpus[device] = GpuTrack(at, reading)
+        self._sum_up_gpus()
+        self.read_progress(sample.progress, rules)
         if sample.sees_free_gpu_work and not any(gpu.holds_memory for gpu in self.gpus.values()):
             self.may_use_free_gpu_at = at
         if not self.no_data_reason or self._seen_at is None:
@@ -69,14 +71,37 @@ class PodTrack:
         if self.works or self.may_hide_work or at - self._seen_at > LONGEST_GAP:
             self.never_worked = False
 
-    def _forget_replaced_gpus(self) -> None:
+    def _sum_up_gpus(self) -> None:
+        """Once a step, since every rule asks for these."""
+        util, states, reasons = 0.0, [], []
+        for gpu in self.gpus.values():
+            if gpu.no_data_reason:
+                reasons.append(gpu.no_data_reason)
+            elif gpu.kernel > util:
+                util = gpu.kernel
+            states.append(gpu.state)
+        if reasons and self._forget_replaced_gpus():
+            self._sum_up_gpus()
+            return
+        self.util, self._states = util, states
+        self.may_hide_work = bool(reasons) and any(it.may_hide_work for it in reasons)
+        self.no_data_reason: NoDataReason | None = reasons[0] if reasons else None
+        # Its own status proves that a pod which never started has not used its GPUs.
+        if self.pod.state is PodState.NEVER_STARTED:
+            self.no_data_reason = None
+        elif not self.all_gpus_known:
+            self.no_data_reason = NoDataReason.MISSING
+
+    def _forget_replaced_gpus(self) -> bool:
         """Series of the pod's predecessor can linger, on GPUs that this pod never had."""
         gone = [key for key, gpu in self.gpus.items() if gpu.no_data_reason is NoDataReason.MISSING]
-        if len(self.gpus) - len(gone) >= self.pod.gpus:
-            for device in gone:
-                del self.gpus[device]
+        if len(self.gpus) - len(gone) < self.pod.gpus:
+            return False
+        for device in gone:
+            del self.gpus[device]
+        return bool(gone)
 
-    def _read_progress(self, values: dict[str, float], rules: Rules) -> None:
+    def read_progress(self, values: dict[str, float], rules: Rules) -> None:
         if not values:
             self.has_counter = self.progressed = self.has_queue = False
             self.requests, self.units, self.flops, self._totals = 0.0, None, None, {}
@@ -123,7 +148,7 @@ class PodTrack:
         return self._totals.get(SEEN_PROGRESSING, 0) > 0
 
     def any_gpu(self, state: GpuState) -> bool:
-        return any(gpu.state is state for gpu in self.gpus.values())
+        return state in self._states
 
     def is_lost(self, at: float) -> bool:
         """A pod on a dead node stays Terminating for as long as the node is away."""
@@ -137,29 +162,9 @@ class PodTrack:
         return self.progressed or self.any_gpu(GpuState.WORKING)
 
     @property
-    def may_hide_work(self) -> bool:
-        return any(
-            gpu.no_data_reason and gpu.no_data_reason.may_hide_work for gpu in self.gpus.values()
-        )
-
-    @property
     def all_gpus_known(self) -> bool:
         # Several shares can lie on one device.
         return len(self.gpus) >= (1 if self.pod.shares_gpus else self.pod.gpus)
-
-    @property
-    def no_data_reason(self) -> NoDataReason | None:
-        # Its own status proves that a pod which never started has not used its GPUs.
-        if self.pod.state is PodState.NEVER_STARTED:
-            return None
-        if not self.all_gpus_known:
-            return NoDataReason.MISSING
-        return next((gpu.no_data_reason for gpu in self.gpus.values() if gpu.no_data_reason), None)
-
-    @property
-    def util(self) -> float:
-        seen = (gpu for gpu in self.gpus.values() if gpu.state is not GpuState.UNSEEN)
-        return max((gpu.reading.kernel or 0 for gpu in seen), default=0)
 
     @property
     def disk_busy(self) -> bool:

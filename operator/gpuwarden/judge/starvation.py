@@ -91,6 +91,10 @@ class StarvationWindow:
         return util >= mean and min(accumulate(newest_first), default=0) >= 0
 
     @property
+    def bucket_seconds(self) -> float:
+        return self._after / _BUCKETS
+
+    @property
     def unread_span(self) -> tuple[float, float]:
         return self.unread[0].at, self.unread[-1].at
 
@@ -116,7 +120,7 @@ class StarvationWindow:
         self._seconds, self._util_seconds, self.found = 0.0, 0.0, None
 
     def _add(self, at: float, seen: float, pods: Collection[PodTrack], is_brief: bool) -> None:
-        if not self._buckets or self._buckets[-1].seconds >= self._after / _BUCKETS:
+        if not self._buckets or self._buckets[-1].seconds >= self.bucket_seconds:
             self._buckets.append(_Bucket(at - seen))
         bucket, util = self._buckets[-1], max(pod.util for pod in pods)
         bucket.seconds += seen

@@ -71,6 +71,17 @@ class Timeline:
             self._skip_to(step.at - self.step, pods)
         self._fold(step, pods)
 
+    def pass_over(self, steps: Sequence[Step]) -> None:
+        """Steps of plain work, which enough others follow for all but these traces to fade."""
+        assert self.at is not None
+        for _, gpu in self.gpus():
+            gpu.pass_over(steps[-1].at - self.at)
+        self.at, tracks = steps[-1].at, self.all_pods
+        for step in steps:
+            for uid, track in tracks.items():
+                track.read_progress(step.pods.get(uid, _NOTHING).progress, self.rules)
+            self.progress.observe(step.at, tracks)
+
     def follow_cpu_pods(self, pods: Sequence[GpuPod]) -> None:
         self.cpu_pods = {it.uid: self.cpu_pods.get(it.uid) or PodTrack(it, False) for it in pods}
         for pod in pods:

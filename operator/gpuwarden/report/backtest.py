@@ -65,6 +65,8 @@ def run_backtest(
             if not any(simulator.episodes for simulator in simulators[workload]):
                 del simulators[workload]
         for workload, active in present.items():
+            if not active.is_current:
+                continue
             if workload not in simulators:
                 judged.add(workload)
                 simulators[workload] = [

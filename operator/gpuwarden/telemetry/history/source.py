@@ -80,13 +80,19 @@ class History:
         """On the operator's grid. Each step covers the time up to it."""
         return range((self.since // self.step + 1) * self.step, self.until + 1, self.step)
 
+    @property
+    def most_devices(self) -> int:
+        return self._census.most_devices
+
     def moments(
-        self, metrics: Collection[str], with_means: bool, cpu_pods: Collection[GpuPod] = ()
+        self, metrics: Collection[str], with_usage: bool, cpu_pods: Collection[GpuPod] = ()
     ) -> Iterator[Moment]:
         series_index, times = self._census, self.times
         several_samples = self.step > math.ceil(series_index.scrape_interval)
-        telemetry = LiveTelemetry(self.prometheus, self.step, with_means and several_samples)
-        runs = list(pieces(times[0], times[-1], self.step, series_index.most_devices))
+        telemetry = LiveTelemetry(
+            self.prometheus, self.step, with_usage and several_samples, with_extras=with_usage
+        )
+        runs = list(pieces(times[0], times[-1], self.step, self.most_devices))
         index = PodIndex([*self._all_pods.values(), *cpu_pods], knows_uids=False)
         steps = telemetry.read(runs, index, metrics, Scope.cluster(self.pods.values()))
         presence, boards = PodPresence(series_index, self._all_pods, self.step), set[str]()
