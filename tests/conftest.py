@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.command", "tests.support.driver"]
-pytest.register_assert_rewrite("tests.support.cluster")
+pytest.register_assert_rewrite("tests.support.cluster", "tests.report.browser")
 
 settings.register_profile(
     "seeded",

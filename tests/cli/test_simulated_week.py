@@ -36,6 +36,9 @@ def test_the_commands_that_the_demo_prints_find_what_was_scripted(gpuwarden, tmp
         assert wasted[team.label] == pytest.approx(stalled_gpu_hours(team), rel=0.02), team.name
     stopped = [it for team in TEAMS for it in workloads_of(team) if it.is_reclaimed]
     assert report["savings"]["actions"] == sum(WEEK < it.end <= HOURS for it in stopped)
-    assert report["savings"]["cost"] > 0
-    assert report["previous"]["gpuHours"]["wasted"] > report["gpuHours"]["wasted"]
+    assert (
+        0
+        < report["savings"]["cost"]
+        < report["previous"]["cost"]["wasted"] - report["cost"]["wasted"]
+    )
     assert "simulated-" in (tmp_path / "backtest.html").read_text()

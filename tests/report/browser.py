@@ -7,6 +7,8 @@ import subprocess
 from contextlib import contextmanager
 from itertools import count
 
+PHONE, TABLET, DESKTOP = 360, 901, 1280
+MARKUP = """</style></title>"'><img src=x onerror=alert(1)><script>alert(1)</script>{{ 7*7 }}"""
 NAMES = ("chromium-headless-shell", "google-chrome", "chromium", "chromium-browser")
 FLAGS = (
     "--headless",
@@ -93,6 +95,20 @@ class Tab:
     def requests(self):
         urls = (request["request"]["url"] for request in self._heard("Network.requestWillBeSent"))
         return [url for url in urls if not url.startswith("data:")]
+
+
+def unfold(page):
+    page.each("details", "one.open = true")
+
+
+def check_page(page, path):
+    """It fits the screen, can be read, fetches nothing and logs nothing."""
+    unfold(page)
+    assert page.each("html", "one.scrollWidth - one.clientWidth") == [0]
+    assert min(page.each("small, td, text, p", "parseFloat(getComputedStyle(one).fontSize)")) >= 12
+    assert page.requests == [path.as_uri()]
+    assert page.complaints == []
+    assert not {"None", "nan", "inf", "-0"} & set(page.text().split())
 
 
 @contextmanager

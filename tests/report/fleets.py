@@ -2,9 +2,10 @@
 
 import math
 import random
+from itertools import cycle
 
 from gpuwarden.api.terms import WASTE
-from gpuwarden.report.document import Report
+from gpuwarden.report.document import Figures, Report, SavingsEnd
 
 START = 1_893_456_000
 TEAMS = ("research", "speech", "vision", "search-ranking", "inference-production", "notebooks")
@@ -105,3 +106,37 @@ def fleet(gpus=256, seconds=7 * 86400, workloads=8, bare=False):
         workloads=rows,
         notes=["2 GPUs are shared, so their use cannot be put down to one workload."],
     )
+
+
+def by_team(report, waste_before=3):
+    """Each namespace is a team, and each workload was stopped once, which saved 24 GPU-hours."""
+    written, bare = report.model_dump(), report.cost is None
+
+    def savings(count):
+        money = {"cost": None if bare else 72 * count, "unpriced_gpu_hours": None if bare else 0}
+        return {"actions": count, "gpu_hours": 24 * count, "reused_gpu_hours": 6 * count, **money}
+
+    def before(row):
+        waste = {verdict: waste_before * hours for verdict, hours in row["waste"].items()}
+        return row | figures(row["gpu_hours"]["paid"], waste, bare=bare) | {"savings": savings(0)}
+
+    teams = [
+        row | {"savings": savings(sum(it.namespace == row["name"] for it in report.workloads))}
+        for row in written["namespaces"]
+    ]
+    actions = [
+        {"namespace": it.namespace, "kind": it.kind or "Job", "name": it.name, "gpus": 1}
+        | {"group": it.namespace, "action": "Reclaim", "verdict": "Idle", "message": CAUSES[0]}
+        | {"policy": "all", "outcome": "Done", "savings": savings(1), "ended_by": ended_by}
+        | {"time": report.until - 60 * age, "counted_until": report.until}
+        for age, (it, ended_by) in enumerate(zip(report.workloads, cycle(SavingsEnd)), 1)
+    ]
+    earlier = list(map(before, teams))
+    previous = before({key: written[key] for key in Figures.model_fields}) | {
+        "since": 2 * report.since - report.until,
+        "until": report.since,
+        "namespaces": earlier,
+        "groups": earlier,
+    }
+    written |= {"group_by": "team", "groups": teams, "previous": previous}
+    return Report(**written | {"savings": savings(len(actions)), "actions_taken": actions})

@@ -1,8 +1,9 @@
-"""Groups, savings and the period before, for two teams that share a namespace."""
+"""Groups, savings and the period before, for a few teams whose jobs are known."""
 
 import csv
 import io
 import json
+import re
 
 import pytest
 import yaml
@@ -28,6 +29,17 @@ PODS = [
     Pod("rival-ns", "rival-two-w5rjc", ("", ""), "b", [1], WORK, HOURS),
     Pod("rival-ns", "rival-next-t6hgs", ("Job", "rival-next"), "a", [0], [(7.5, "work")], 8, 7),
 ]
+# After a break, from hour 10 to hour 14.
+LATER = (10, 14)
+PAUSE = [(10, "work"), (10.5, "idle"), (12, "work")]
+PODS += [
+    Pod("ml", "first-x2k4z", ("Job", "first"), "a", [0], [(10, "idle")], 11),
+    Pod("ml", "second-b7qwd", ("Job", "second"), "a", [0], [(11.5, "idle")], 12),
+    Pod("ml", "back-k9d2p", ("Job", "back"), "a", [1], [(10, "idle")], 11),
+    Pod("ml", "back-w5rjc", ("Job", "back"), "a", [1], [(12.5, "work")], 14),
+    Pod("lab", "pause-t6hgs", ("Job", "pause"), "b", [0], PAUSE, 14),
+    Pod("lab", "left-m4tlx", ("Job", "left"), "b", [1], [(10, "idle")], 14),
+]
 POLICY = {"kind": "GPUPolicy", "metadata": {"name": "all"}, "spec": {}}
 TEAMS = [
     labelled("Namespace", "shared", team="speech"),
@@ -48,7 +60,7 @@ def prometheus():
     times = range(START + 29, START + HOURS * HOUR, 30)
     pod = {"namespace": "shared", "pod": "tts-b7qwd", "label_example_org_project": FORMULA}
     with running_prometheus() as url:
-        past = Past(START, HOURS, 30, NODES, PODS)
+        past = Past(START, LATER[1], 30, NODES, PODS)
         load(url, [*past.series(), series("kube_pod_labels", pod, times, 1)])
         yield url
 
@@ -141,6 +153,54 @@ def test_an_action_that_freed_no_gpu_saves_nothing(run):
     assert "Job/tts in shared, count as saving nothing" in report["notes"][-1]
 
 
+def savings_of(run, *actions):
+    report = parsed(run("-ojson", "--no-compare", hours=LATER, documents=actions))
+    assert report["savings"]["cost"] == near(4 * report["savings"]["gpuHours"])
+    return [
+        (
+            it["name"],
+            it["endedBy"],
+            it["countedUntil"] and (parse_time(it["countedUntil"]) - START) / HOUR,
+            it["savings"]["gpuHours"],
+            it["savings"]["reusedGpuHours"],
+        )
+        for it in report["actionsTaken"]
+    ]
+
+
+def test_a_gpu_that_two_actions_freed_in_turn_is_saved_once(run):
+    taken = gpu_action(START, "ml", "Job/first", 11), gpu_action(START, "ml", "Job/second", 12)
+    assert savings_of(run, *taken) == [
+        near(("second", "PeriodEnd", 14, 2, 0)),
+        near(("first", "FreedAgain", 12, 1, 0.5)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("record", "ended_by", "until"),
+    [
+        ({}, "Restored", 12.5),
+        ({"restored": 13}, "Restored", 12.5),
+        ({"restored": 12, "deleted": 13}, "Restored", 12),
+        ({"deleted": 11.25}, "Deleted", 11.25),
+        ({"gpus": 8}, "Restored", 12.5),
+    ],
+    ids=["no restore is recorded", "it is recorded late", "restored", "deleted", "too many GPUs"],
+)
+def test_savings_end_when_the_workload_is_back_or_gone(run, record, ended_by, until):
+    taken = gpu_action(START, "ml", "Job/back", 11, **record)
+    assert savings_of(run, taken) == [near(("back", ended_by, until, until - 11, 0))]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [{"action": "Restart"}, {"outcome": "DryRun"}, {"outcome": "Stuck", "completedAt": None}],
+)
+def test_a_restart_a_dry_run_or_a_stuck_action_is_listed_and_saves_nothing(run, record):
+    taken = gpu_action(START, "ml", "Job/first", 11, **record)
+    assert savings_of(run, ASR, taken) == [("first", None, None, 0, 0)]
+
+
 def test_actions_come_from_the_cluster_and_without_one_savings_are_not_zero(run, monkeypatch):
     assert parsed(run("-ojson", "--no-compare", documents=()))["savings"] is None
     cluster = MemoryCluster(())
@@ -173,6 +233,30 @@ def test_the_period_before_has_the_figures_that_its_own_report_has(run):
 )
 def test_a_period_that_was_partly_seen_is_never_compared_in_silence(run, hours, words):
     assert words in run(hours=hours).out
+
+
+def test_a_backtest_gives_each_policy_its_own_savings_and_wrong_stops(run):
+    documents = [labelled("Namespace", name, team=name) for name in ("ml", "lab")]
+    for name, after in (("ml", "10m"), ("lab", "50m")):
+        spec = {"namespaceSelector": {"matchLabels": {"team": name}}, "priority": 1}
+        spec |= {"idle": {"action": "Reclaim", "after": after}, "notice": "10m"}
+        documents.append({"kind": "GPUPolicy", "metadata": {"name": name}, "spec": spec})
+
+    def backtest(*flags):
+        flags += ("--price=T4=1", "--savings-horizon=2h")
+        return run(*flags, hours=LATER, documents=documents, command="backtest")
+
+    (only,) = parsed(backtest("-ojson"))["runs"]
+    keys = ("workloads", "stopped", "wentBackToWork", "gpuHoursSaved", "costSaved")
+    # In lab, `pause` rests for 30m after its stop, and `left` for longer than the horizon.
+    # In ml, two Jobs outlast theirs by 40m, and one by 10m.
+    assert {it["name"]: tuple(it[key] for key in keys) for it in only["policies"]} == {
+        "lab": pytest.approx((2, 2, 1, 2.5, 2.5), rel=0.04),
+        "ml": pytest.approx((3, 3, 0, 1.5, 6), rel=0.04),
+    }
+    wrong = backtest("-ohtml").out.partition('id="wrong"')[2].partition("</section>")[0]
+    assert re.findall("<b>(.+?)</b>", wrong) == ["pause"]
+    assert f"{only['costSaved']:.2f} USD" in backtest().out
 
 
 def test_a_backtest_writes_the_format_that_its_file_ends_in(run, tmp_path):

@@ -1,19 +1,14 @@
 """The HTML report, as headless Chromium shows it."""
 
-import os
-
 import pytest
 
 from gpuwarden.report.page import render_page
-from tests.report.browser import chromium, find_chromium
-from tests.report.fleets import fleet
-
-PHONE, TABLET, DESKTOP = 360, 901, 1280
-MARKUP = """</style></title>"'><img src=x onerror=alert(1)><script>alert(1)</script>{{ 7*7 }}"""
+from tests.report.browser import DESKTOP, MARKUP, PHONE, TABLET, check_page, unfold
+from tests.report.fleets import by_team, fleet
 
 
 def month():
-    return fleet(gpus=10_000, seconds=30 * 86400, workloads=1000)
+    return by_team(fleet(gpus=10_000, seconds=30 * 86400, workloads=1000))
 
 
 def demo():
@@ -21,8 +16,11 @@ def demo():
 
 
 def long_names():
-    report = fleet()
+    report = by_team(fleet())
     report.namespaces[0].name = report.workloads[0].namespace = "n" * 63
+    report.groups[0].name = report.actions_taken[0].group = "g" * 63
+    report.actions_taken[0].name = report.actions_taken[0].message = "a" * 253
+    report.group_by = f"{'d' * 60}.org/{'l' * 63}"
     report.workloads[0].name = report.workloads[0].cause = report.notes[0] = "w" * 253
     report.currency = "credits"
     return report
@@ -32,50 +30,17 @@ FLEETS = {
     "demo": demo,
     "month": month,
     "nothing optional": lambda: fleet(bare=True),
+    "teams without prices": lambda: by_team(fleet(bare=True)),
     "no workloads": lambda: fleet(workloads=0),
     "no GPUs": lambda: fleet(gpus=0, workloads=0),
     "long names": long_names,
 }
 
 
-@pytest.fixture(scope="module")
-def tab(tmp_path_factory):
-    if not (program := find_chromium()):
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("needs Chromium or Chrome, on PATH or named by the variable CHROMIUM")
-    with chromium(program, tmp_path_factory.mktemp("profile")) as opened:
-        yield opened
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "report.html"
-
-
-@pytest.fixture
-def show(tab, path):
-    def show(report, **how):
-        path.write_text(render_page(report), encoding="utf-8")
-        tab.open(path, **how)
-        return tab
-
-    return show
-
-
-def unfold(page):
-    page.each("details", "one.open = true")
-
-
 @pytest.mark.parametrize("width", [PHONE, TABLET, DESKTOP])
 @pytest.mark.parametrize("name", FLEETS)
 def test_the_page_fits_the_screen_fetches_nothing_and_logs_nothing(show, path, name, width):
-    page = show(FLEETS[name](), width=width)
-    unfold(page)
-    assert page.each("html", "one.scrollWidth - one.clientWidth") == [0]
-    assert min(page.each("small, td, text, p", "parseFloat(getComputedStyle(one).fontSize)")) >= 12
-    assert page.requests == [path.as_uri()]
-    assert page.complaints == []
-    assert not {"None", "nan", "inf", "-0"} & set(page.text().split())
+    check_page(show(FLEETS[name](), width=width), path)
 
 
 def test_the_policy_stops_what_is_slipped_into_the_page(tab, path):
@@ -87,14 +52,16 @@ def test_the_policy_stops_what_is_slipped_into_the_page(tab, path):
 
 
 def test_markup_in_names_causes_notes_and_the_currency_stays_text(show):
-    report = fleet()
+    report = by_team(fleet())
     first = report.workloads[0]
     first.name, first.namespace, first.kind = (f"{what}{MARKUP}" for what in ("a", "b", "c"))
     first.cause, first.unit, first.units, first.units_per_cost = f"d{MARKUP}", f"e{MARKUP}", 1, 1
     report.namespaces[0].name, report.notes = f"f{MARKUP}", [f"g{MARKUP}"]
-    report.currency = f"h{MARKUP}"
+    report.currency, report.group_by, report.groups[0].name = (f"{it}{MARKUP}" for it in "hij")
+    action = report.actions_taken[0]
+    action.name, action.group, action.message = (f"{it}{MARKUP}" for it in "klm")
     page = show(report)
-    assert [what for what in "abcdefgh" if f"{what}{MARKUP}" not in page.text()] == []
+    assert [what for what in "abcdefghijklm" if f"{what}{MARKUP}" not in page.text()] == []
     assert page.each("img, script", "one.outerHTML") == []
     assert page.complaints == []
 
@@ -108,11 +75,59 @@ def test_a_thousand_workloads_are_all_there_and_do_not_bury_the_summary(show, pa
     assert page.text("#wasters li:first-child").endswith(
         "Idle No GPU has done any work for over 30m. $180,377 60,126 GPU-hours"
     )
-    assert page.each("html", "one.scrollHeight")[0] < 4000
+    assert page.each("html", "one.scrollHeight")[0] < 5500
     unfold(page)
     assert page.each("#workloads tbody b", "one.innerText") == names
     assert len(page.each("#namespaces tbody tr", "1")) == len(report.namespaces)
-    assert path.stat().st_size < 1_000_000
+    assert page.each("#savings tbody b", "one.innerText") == names
+    assert len(page.each("#groups tbody tr", "1")) == len(report.groups)
+    assert path.stat().st_size < 1_500_000
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_a_managers_three_questions_are_answered_on_the_first_screen(show, width):
+    page = show(by_team(fleet()), width=width)
+    assert page.each("#answers", "one.getBoundingClientRect().bottom <= innerHeight") == [True]
+    assert page.text("h1") == "$19,354 of the $129,024 spent on GPUs was wasted."
+    assert page.text("#who").startswith("Which team wastes most? research $")
+    assert page.text("#saved").startswith(
+        "What was saved? $576 8 actions freed an estimated 192 GPU-hours. Other workloads used 25%"
+    )
+    assert page.text("#trend") == (
+        "Is it getting better? Yes Waste fell from 46.9% to 15.6% of the GPU time seen. In the "
+        "period before, it cost $58,061. Metrics are missing for 4% of this period's GPU time and "
+        "4% of the earlier period's."
+    )
+
+
+def test_more_waste_is_called_worse_and_what_is_not_known_is_not_called_zero(show):
+    page = show(by_team(fleet(), waste_before=0.5))
+    assert page.text("#trend strong") == "No"
+    assert page.text('#groups tr:first-child [data-label="Change"] span') == "+10.4"
+    page = show(fleet())
+    assert page.each("#answers strong", "one.innerText") == ["Not measured", "Not known"]
+
+
+def test_each_action_says_what_it_saved_and_why_that_ended(show):
+    page = show(by_team(fleet()))
+    assert page.text("#savings tbody tr:first-child").startswith(
+        "llama-70b-sft-0 Job in research · team research · 1 GPU Reclaim Idle. No GPU has done any "
+        "work for over 30m. 7 Jan 2030, 23:59 $72.00 until its restore 25%"
+    )
+    assert page.each('#savings [data-label="Saved"] small', "one.innerText")[:5] == [
+        "until its restore",
+        "until it was deleted",
+        "for the full 24h",
+        "until the period's end",
+        "until a later action freed the same GPUs",
+    ]
+
+
+def test_the_bars_of_the_top_wasters_measure_the_money_that_ranks_them(show):
+    report = fleet(workloads=2)
+    report.workloads[1].cost.wasted = report.workloads[0].cost.wasted / 10
+    widths = show(report).each("#wasters .bar rect", "one.width.baseVal.valueInSpecifiedUnits")
+    assert widths == [100, 10]
 
 
 def test_a_minute_of_a_few_gpus_is_told_in_minutes_and_cents(show):

@@ -49,19 +49,21 @@ def backtest(
         typer.Option(
             metavar="DURATIONS",
             help="Compare several values for how long waste must last before it is flagged, as in "
-            "15m,30m,1h. They replace `after` in the rule that --vary names.",
+            "15m,30m,1h. They replace the policy's idle.after, or with --vary deadlocked its "
+            "deadlocked.after.",
         ),
     ] = None,
     vary: Annotated[
-        Varied, typer.Option(help="Rule of the policy whose `after` the --after values replace.")
+        Varied,
+        typer.Option(help="Whether the --after values are tried on idle or on hung workloads."),
     ] = Varied.IDLE,
     savings_horizon: past.SavingsHorizon = "24h",
     step: Annotated[
         str | None,
         typer.Option(
             metavar="DURATION",
-            help="Time between the readings that are judged. The default is 15s, or the scrape "
-            "interval if that is longer.",
+            help="The time between the GPU readings that are judged, up to 1h. The default is 15s, "
+            "or the scrape interval if that is longer.",
         ),
     ] = None,
     output: Annotated[
@@ -69,7 +71,7 @@ def backtest(
         typer.Option(
             "--output",
             "-o",
-            help="Format of the result. The default is text, or the format that --file ends in.",
+            help="The format of the result. The default is text, or what --file ends in.",
         ),
     ] = None,
     file: Annotated[
@@ -95,9 +97,12 @@ def backtest(
 ) -> None:
     """Show what a policy would have saved, and which jobs it would have stopped wrongly.
 
-    It needs only Prometheus and changes nothing. Give --context to read labels from a cluster.
+    It needs only Prometheus and changes nothing. With no --policy, it tries the built-in times and
+    reclaims idle and hung workloads. It reads labels from a cluster only if you give --context or
+    --kubeconfig.
 
-    Example: gpuwarden backtest --after 15m,30m,1h --price H100=3.50 --file backtest.html
+    Example: gpuwarden backtest --prometheus-url http://localhost:9090 --after 15m,30m,1h
+    --file backtest.html
     """
     from gpuwarden.report.backtest import run_backtest
     from gpuwarden.report.page import render_backtest_page
@@ -161,11 +166,11 @@ def _print(result: "Backtest", priced: bool) -> None:
     print_table(headings + [result.currency] * priced, rows)
     horizon = describe_horizon(result.savings_horizon_seconds)
     if any(run.gpu_hours_saved < run.gpu_hours_freed for run in result.runs):
-        saved = ", ".join(
-            f"{amount(run.gpu_hours_saved)}{f' with {run.after}' if run.after else ''}"
-            for run in result.runs
-        )
-        say(f"GPU-hours saved, counting each stop for at most {horizon}: {saved}")
+        say(f"\nSaved, if each stop counts for at most {horizon}:")
+        for run in result.runs:
+            cost = "" if run.cost_saved is None else f", {money(run.cost_saved)} {result.currency}"
+            tried = f", with {run.after}" if run.after else ""
+            say(f"  {amount(run.gpu_hours_saved)} GPU-hours{cost}{tried}")
     _print_findings(result.runs[0])
     say()
     for note in result.notes:

@@ -52,12 +52,15 @@ def demo(
     ] = False,
     skip_story: Annotated[
         bool,
-        typer.Option("--skip-story", help="With --keep, run no example jobs: start empty."),
+        typer.Option(
+            "--skip-story",
+            help="Start with an empty cluster, and run no example jobs. It needs --keep.",
+        ),
     ] = False,
     interval: Annotated[
         str | None,
         _flag(
-            "--interval", "How often to judge the workloads; by default, 2s.", metavar="DURATION"
+            "--interval", "How often to judge the workloads. The default is 2s.", metavar="DURATION"
         ),
     ] = None,
     dry_run: Annotated[
@@ -67,7 +70,7 @@ def demo(
         int | None,
         _flag(
             "--budget",
-            "The most actions to take in one --budget-window; by default, 100.",
+            "The most actions to take in one --budget-window. The default is 100.",
             min=0,
             max=1000,
         ),
@@ -76,32 +79,41 @@ def demo(
         str | None,
         _flag(
             "--budget-window",
-            "The time over which --budget counts actions; by default, 10m.",
+            "The time over which --budget counts actions. The default is 10m.",
             metavar="DURATION",
         ),
     ] = None,
     max_cpu: Annotated[
         int | None,
-        _flag("--max-cpu", "The most CPU cores that Rescale gives a starved container.", min=1),
+        _flag(
+            "--max-cpu",
+            "The highest CPU limit, in cores, that the Rescale action gives a container whose GPUs "
+            "wait for its CPU.",
+            min=1,
+        ),
     ] = None,
     inspect: Annotated[
         bool, _flag("--inspect", "Have simulated probes tell a hung job from one that is saving.")
     ] = False,
     notifications: Annotated[
         Path | None,
-        _flag("--notifications", "A YAML file of webhooks to really post to.", metavar="FILE"),
+        _flag(
+            "--notifications",
+            "A YAML file of notification routes. Their webhooks get real posts.",
+            metavar="FILE",
+        ),
     ] = None,
     prices: Annotated[
         list[str] | None,
         _flag(
             "--price",
-            "The price of one GPU-hour, as in H100=3.50. May be repeated.",
+            "The price of one GPU for one hour, as in H100=3.50. You can repeat this flag.",
             metavar="[MODEL=]PRICE",
         ),
     ] = None,
     currency: Annotated[
         str | None,
-        _flag("--currency", "Currency of the --price values, such as USD. It is only a label."),
+        _flag("--currency", "The currency of the --price values, such as EUR. It is only a label."),
     ] = None,
 ) -> None:
     """Watch gpuwarden work on a real control plane with simulated GPUs. Needs no Docker or GPU.

@@ -22,12 +22,15 @@ _Sender = Callable[["Route"], str | None]
 
 def notify(
     test: Annotated[
-        bool, typer.Option("--test", help="Post a sample warning, which stops nothing.")
+        bool,
+        typer.Option("--test", help="Post a sample warning to each route. No workload is touched."),
     ] = False,
     report: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Post a summary of this JSON file from `gpuwarden report`."
+            metavar="FILE",
+            help="Post a summary of the report in this file, which `gpuwarden report --file "
+            "report.json` writes.",
         ),
     ] = None,
     notifications: Annotated[
@@ -35,7 +38,8 @@ def notify(
         typer.Option(
             envvar="GPUWARDEN_NOTIFICATIONS",
             metavar="FILE",
-            help="The YAML file of routes. A route names a webhook and what it gets.",
+            help="The YAML file of routes. A route names a webhook and what it gets. In the "
+            "operator's pod, the default is the operator's own file.",
         ),
     ] = None,
     names: Annotated[
@@ -43,7 +47,8 @@ def notify(
         typer.Option(
             "--route",
             metavar="NAME",
-            help="Post only to the route with this name; by default, to all. May be repeated.",
+            help="Post only to the route with this name. You can repeat this flag. The default is "
+            "every route.",
         ),
     ] = None,
     namespace_selector: Annotated[

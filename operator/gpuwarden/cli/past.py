@@ -37,16 +37,16 @@ Since = Annotated[
     str,
     typer.Option(
         metavar="WHEN",
-        help="Start of the period: a duration before its end, such as 7d, a date or an RFC 3339 "
-        "time.",
+        help="The start of the period. Give a duration before its end, such as 7d, a date, or a "
+        "time such as 2026-01-31T18:00:00Z.",
     ),
 ]
 Until = Annotated[
     str | None,
     typer.Option(
         metavar="WHEN",
-        help="End of the period: a duration before now, a date or an RFC 3339 time. The default is "
-        "now.",
+        help="The end of the period. Give a duration before now, such as 1d, a date, or a time "
+        "such as 2026-01-31T18:00:00Z. The default is now.",
     ),
 ]
 PolicyFile = Annotated[
@@ -54,14 +54,15 @@ PolicyFile = Annotated[
     typer.Option(
         "--policy",
         metavar="FILE",
-        help="YAML file with the GPUPolicies and GPUWorkloads whose rules judge the workloads.",
+        help="A YAML file with the GPUPolicies and GPUWorkloads whose rules judge the workloads.",
     ),
 ]
 SavingsHorizon = Annotated[
     str,
     typer.Option(
         metavar="DURATION",
-        help="Longest time for which stopping a workload counts as saving its GPUs.",
+        help="The longest time for which a stop counts as saving GPUs. Set it to how long waste "
+        "usually lasts before its owner notices.",
     ),
 ]
 Namespace = Annotated[

@@ -16,7 +16,8 @@ Prices = Annotated[
     typer.Option(
         "--price",
         metavar="[MODEL=]PRICE",
-        help="The price of a GPU-hour, as in H100=3.50. May be repeated.",
+        help="The price of one GPU for one hour, as in H100=3.50. A price with no model is for "
+        "every other GPU. You can repeat this flag.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -26,7 +27,8 @@ Currency = Annotated[
         "--currency",
         envvar="GPUWARDEN_CURRENCY",
         show_envvar=False,
-        help="That of the prices.",
+        metavar="NAME",
+        help="The currency of the --price values, such as EUR. It is only a label.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -35,7 +37,8 @@ Peaks = Annotated[
     typer.Option(
         "--peak",
         metavar="PEAK",
-        help="A GPU's dense TFLOP/s, for MFU, as in H100:bf16=989. May be repeated.",
+        help="The peak speed of a GPU model at one precision, in dense TFLOP/s, as in "
+        "H100:bf16=989. Model FLOP/s utilization (MFU) is a share of it. You can repeat this flag.",
         rich_help_panel=_PANEL,
     ),
 ]

@@ -49,8 +49,9 @@ def report(
     compare: Annotated[
         bool,
         typer.Option(
-            help="Compare waste with the period of the same length just before. This doubles the "
-            "history that is read."
+            help="Compare waste with the period of the same length just before. This is on by "
+            "default, and doubles the history that is read.",
+            show_default=False,
         ),
     ] = True,
     savings_horizon: past.SavingsHorizon = "24h",
@@ -58,8 +59,8 @@ def report(
         str | None,
         typer.Option(
             metavar="DURATION",
-            help="Time between the readings that are judged. The default is 1m, or less for a "
-            "short period.",
+            help="The time between the GPU readings that are judged, up to 1h. The default is 1m, "
+            "or less for a short period.",
         ),
     ] = None,
     policy: past.PolicyFile = None,
@@ -68,7 +69,7 @@ def report(
         typer.Option(
             "--output",
             "-o",
-            help="Format of the report. The default is text, or the format that --file ends in.",
+            help="The format of the report. The default is text, or what --file ends in.",
         ),
     ] = None,
     file: Annotated[
@@ -95,9 +96,11 @@ def report(
 ) -> None:
     """Show who wasted GPU time and money, what gpuwarden saved, and whether waste is falling.
 
-    The figures come from Prometheus. Rules come from --policy, or else from the cluster.
+    The figures come from Prometheus, and nothing is changed. The rules come from --policy, or else
+    from the cluster. Savings need the cluster's record of actions, and money needs --price.
 
-    Example: gpuwarden report --group-by team --price H100=3.50 --file report.html
+    Example: gpuwarden report --prometheus-url http://localhost:9090 --group-by team
+    --price H100=3.50 --file report.html
     """
     from gpuwarden.report.build import build_report
     from gpuwarden.report.label_groups import GroupBy

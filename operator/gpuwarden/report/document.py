@@ -96,6 +96,8 @@ class SavingsEnd(StrEnum):
     DELETED = "Deleted"
     HORIZON = "Horizon"
     PERIOD_END = "PeriodEnd"
+    FREED_AGAIN = "FreedAgain"
+    """A later action freed some of the same GPUs, and has their savings from then on."""
 
 
 class TakenAction(Model):

@@ -44,7 +44,7 @@ def savings_rule(horizon: int) -> str:
     return (
         "An action saves GPU time from when its GPUs were freed until the workload was restored or "
         f"deleted, or the period ended. It counts for at most {describe_horizon(horizon)}, since "
-        "the owner might have noticed by then."
+        "the owner might have noticed by then. --savings-horizon changes that limit."
     )
 
 
@@ -65,7 +65,7 @@ def describe_outcome(finding: PastFinding) -> str:
     if finding.action is Action.ANNOTATE:
         return "a warning"
     if finding.until:
-        return "a warning; it ended in the notice"
+        return f"a warning; it ended before {finding.action} was due"
     return f"a warning; {finding.action} to come"
 
 

@@ -111,7 +111,7 @@ def _percent(ratio: float | None) -> str:
 def _money(amount: float | None, brief: bool = False, *, currency: str) -> str:
     if amount is None:
         return _ABSENT
-    if brief and amount >= 100_000:
+    if brief and amount >= 1_000_000:
         digits = _brief(amount)
     elif amount >= 100 or amount <= 0:
         digits = _number(amount)

@@ -68,6 +68,8 @@ class FollowedAction:
     def written(self, group: str | None, has_prices: bool) -> TakenAction:
         record = self.record
         kind, _, name = record.target.partition("/")
+        ends = [gpu.end for gpu in self.freed]
+        ended_by = SavingsEnd.FREED_AGAIN if any(end < self.end for end in ends) else self.ended_by
         return TakenAction(
             time=record.time,
             namespace=self.namespace,
@@ -81,8 +83,8 @@ class FollowedAction:
             message=record.evidence.message if record.evidence else None,
             gpus=record.gpus,
             savings=total_savings([self], has_prices),
-            counted_until=self.end if self.freed else None,
-            ended_by=self.ended_by if self.freed else None,
+            counted_until=max(ends, default=None),
+            ended_by=ended_by if ends else None,
         )
 
 

@@ -25,6 +25,8 @@ NODES = [node for team in TEAMS for node in teams.nodes_of(team)]
 GPUS = sum(node.gpus for node in NODES)
 # Far coarser than a real scrape, so that loading and judging take seconds.
 _SCRAPE = int(teams.GRAIN * HOUR)
+# The made-up owners notice an idle job after about this long, so a day would overstate savings.
+_HORIZON = "--savings-horizon=12h"
 _POLICY_NAME = "simulated"
 _FIRST_MONDAY = 4 * 24 * HOUR
 
@@ -38,7 +40,7 @@ class Week:
 
     def report(self, file: str | Path) -> list[str]:
         """The arguments of `gpuwarden` that write the report by team."""
-        return ["report", "--group-by=team", f"--file={file}", *self._flags]
+        return ["report", "--group-by=team", f"--file={file}", _HORIZON, *self._flags]
 
     def backtest(self, file: str | Path) -> list[str]:
         return ["backtest", f"--file={file}", *self._flags]
