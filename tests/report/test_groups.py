@@ -247,13 +247,15 @@ def test_a_backtest_gives_each_policy_its_own_savings_and_wrong_stops(run):
         return run(*flags, hours=LATER, documents=documents, command="backtest")
 
     (only,) = parsed(backtest("-ojson"))["runs"]
-    keys = ("workloads", "stopped", "wentBackToWork", "gpuHoursSaved", "costSaved")
-    # In lab, `pause` rests for 30m after its stop, and `left` for longer than the horizon.
-    # In ml, two Jobs outlast theirs by 40m, and one by 10m.
-    assert {it["name"]: tuple(it[key] for key in keys) for it in only["policies"]} == {
-        "lab": pytest.approx((2, 2, 1, 2.5, 2.5), rel=0.04),
-        "ml": pytest.approx((3, 3, 0, 1.5, 6), rel=0.04),
-    }
+    lab, ml = only["policies"]
+    keys = ("name", "workloads", "stopped", "wentBackToWork")
+    assert [[it[key] for key in keys] for it in (lab, ml)] == [["lab", 2, 2, 1], ["ml", 3, 3, 0]]
+    # In lab, `pause` rests for 30m after its stop, and `left` for longer than the horizon. In ml,
+    # two Jobs outlast theirs by 40m, and one by 10m. Each stop may come two steps late.
+    assert (lab["gpuHoursSaved"], ml["gpuHoursSaved"]) == pytest.approx((2.5, 1.5), abs=7 / 60)
+    assert (lab["costSaved"], ml["costSaved"]) == near(
+        (lab["gpuHoursSaved"], 4 * ml["gpuHoursSaved"])
+    )
     wrong = backtest("-ohtml").out.partition('id="wrong"')[2].partition("</section>")[0]
     assert re.findall("<b>(.+?)</b>", wrong) == ["pause"]
     assert f"{only['costSaved']:.2f} USD" in backtest().out
