@@ -18,7 +18,8 @@ WIDTH, LEAST_HEIGHT, SCALE = 1100, 1100, 1.5
 CAPTION = f"""
 const caption = document.createElement("div");
 caption.textContent = "Simulated data: a made-up week of {GPUS} GPUs and {len(TEAMS)} teams";
-caption.style.cssText = "padding: 8px; text-align: center; font-weight: 600; background: #fdf0c8";
+caption.style.cssText = "margin-bottom: 18px; padding: 8px; text-align: center; "
+    + "font-weight: 600; background: #fdf0c8";
 document.body.prepend(caption);
 """
 

@@ -135,7 +135,15 @@ def test_bad_flags_are_refused_with_the_fix(run, flags, words):
 def test_new_csv_columns_come_last_and_a_label_stays_text(run):
     text = run("-ocsv", "--no-compare", "--group-by=example.org/project").out
     rows = list(csv.DictReader(io.StringIO(text)))
-    assert list(rows[0])[-8:-4] == ["cause", "unpricedGpuHours", "group", "savings.actions"]
+    columns = list(rows[0])
+    assert columns[6:8] == ["utilization.mfu", "activity.sm"]
+    assert columns[-9:-4] == [
+        "cause",
+        "unpricedGpuHours",
+        "activity.ofu",
+        "group",
+        "savings.actions",
+    ]
     assert {row["group"] for row in rows if row["scope"] == "group"} == {f"'{FORMULA}", ""}
 
 

@@ -38,9 +38,14 @@ def _row(
     }
     plain = {key: own.get(key) for key in _PLAIN}
     measures = Figures.model_fields.keys() - {"unpriced_gpu_hours", "savings"}
+    columns = _columns(figures, measures)
     # New columns go last, so that a reader that counts them keeps working.
-    later = {"unpricedGpuHours": figures.unpriced_gpu_hours, "group": group}
-    return place | _columns(figures, measures) | plain | later | _columns(figures, {"savings"})
+    later = {
+        "unpricedGpuHours": figures.unpriced_gpu_hours,
+        "activity.ofu": columns.pop("activity.ofu"),
+        "group": group,
+    }
+    return place | columns | plain | later | _columns(figures, {"savings"})
 
 
 def _columns(figures: Figures, fields: set[str]) -> dict[str, object]:
