@@ -9,14 +9,18 @@ import pytest
 from gpuwarden.api.terms import Verdict
 from gpuwarden.sandbox.binaries import fetch_servers
 from gpuwarden.sandbox.processes import Processes
-from gpuwarden.sandbox.teams import HOURS, TEAMS, WEEK, workloads_of
+from gpuwarden.sandbox.teams import GRAIN, HOURS, TEAMS, WEEK, workloads_of
 from gpuwarden.sandbox.week import GPUS, load_week
 
 
 def stalled_gpu_hours(team):
     """In the second week."""
+    # A token counter still rises just after the last sample of work, so the next step is work too.
+    lag = GRAIN if team.parameters else 0
     spells = [
-        (it.fault_began, it.back_to_work or it.end) for it in workloads_of(team) if it.fault_began
+        (it.fault_began + lag, it.back_to_work or it.end)
+        for it in workloads_of(team)
+        if it.fault_began
     ]
     return team.gpus_per_job * sum(max(end - max(start, WEEK), 0) for start, end in spells)
 
@@ -33,7 +37,7 @@ def test_the_commands_that_the_demo_prints_find_what_was_scripted(gpuwarden, tmp
     wasted = {group["name"]: group["gpuHours"]["wasted"] for group in report["groups"]}
     assert wasted.keys() == {team.label for team in TEAMS}
     for team in (team for team in TEAMS if team.fault in (Verdict.IDLE, Verdict.DEADLOCKED)):
-        assert wasted[team.label] == pytest.approx(stalled_gpu_hours(team), rel=0.02), team.name
+        assert wasted[team.label] == pytest.approx(stalled_gpu_hours(team), rel=0.01), team.name
     stopped = [it for team in TEAMS for it in workloads_of(team) if it.is_reclaimed]
     assert report["savings"]["actions"] == sum(WEEK < it.end <= HOURS for it in stopped)
     assert (
