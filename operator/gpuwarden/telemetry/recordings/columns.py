@@ -73,6 +73,11 @@ class Columns:
     def measures_util(self) -> bool:
         return any(column.signal in _UTILS for column in self.signals)
 
+    def guessed(self, named: Sequence[NamedColumn]) -> list[str]:
+        """The names that only sound like something that is read."""
+        free = (name for name in self.names if not any(it.matches(name) for it in named))
+        return [name for name in free if (m := meaning_of(name)) and m.trust is Trust.GUESSED]
+
     def lacks_util(self, named: Sequence[NamedColumn]) -> str:
         listed = ", ".join(repr(name[:60]) for name in self.names[:_LISTED])
         for column in (it for it in named if not any(map(it.matches, self.names))):
@@ -167,7 +172,8 @@ def _refuse_mixtures(signals: list[SignalColumn]) -> None:
             f"is a W&B export of {len(runs)} runs. Export one run, or leave each other out, "
             f"as with --column 'skip={max(runs)} - *'"
         )
-    keys = Counter((key_of(column.name) or column.name, column.gpu) for column in signals)
+    vital = (c for c in signals if c.trust is not Trust.GUESSED or c.signal in _UTILS)
+    keys = Counter((key_of(column.name) or column.name, column.gpu) for column in vital)
     if twice := next((key for (key, _), count in keys.items() if count > 1), None):
         raise InputError(f"two columns are named {twice!r}. Remove or rename one")
     own = Counter(c.gpu for c in signals if c.gpu and c.signal == "util" and "__" not in c.name)
