@@ -97,9 +97,9 @@ def backtest(
 ) -> None:
     """Show what a policy would have saved, and which jobs it would have stopped wrongly.
 
-    It needs only Prometheus and changes nothing. With no --policy, it tries the built-in times and
-    reclaims idle and hung workloads. It reads labels from a cluster only if you give --context or
-    --kubeconfig.
+    It needs only Prometheus and changes nothing. With no --policy, it tests a policy that reclaims
+    idle and hung workloads after the built-in times. It reads labels from a cluster only if you
+    give --context or --kubeconfig.
 
     Example: gpuwarden backtest --prometheus-url http://localhost:9090 --after 15m,30m,1h
     --file backtest.html
