@@ -71,6 +71,8 @@ def notify(
         raise InputError("give either --test, which posts a sample, or --report FILE")
     if namespace_selector and not report:
         raise InputError("--namespace-selector needs --report")
+    if report:
+        require_file("--report", report)
     if notifications is None:
         raise InputError(
             "give --notifications FILE, or run this in the operator's pod with kubectl exec"
@@ -132,7 +134,6 @@ def _read_report(path: Path) -> "Report":
 
     from gpuwarden.report.document import Report
 
-    require_file("--report", path)
     try:
         return Report.model_validate_json(path.read_bytes())
     except OSError as error:
