@@ -21,6 +21,6 @@ spec:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       containers:
         - name: main
-          image: busybox
+          image: busybox:1.37
           command: [sleep, "86400"]
           resources: {limits: {nvidia.com/gpu: 1}}

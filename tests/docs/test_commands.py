@@ -59,7 +59,8 @@ def problems(script, is_whole=True):
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_command_parses(page):
     scripts = [block.content for block in blocks(page) if block.info == "sh"]
-    mentions = [span.content for span in spans(page) if span.type == "code_inline"]
+    code = (span.content for span in spans(page) if span.type == "code_inline")
+    mentions = [mention.removesuffix(" ...") for mention in code]
     found = [problem for script in scripts for problem in problems(script)]
     found += [problem for mention in mentions for problem in problems(mention, is_whole=False)]
     assert found == []

@@ -16,7 +16,8 @@ Prices = Annotated[
     typer.Option(
         "--price",
         metavar="[MODEL=]PRICE",
-        help="The price of a GPU-hour, as in H100=3.50. May be repeated.",
+        help="The price of one GPU for one hour, such as H100=3.50. A price with no model applies "
+        "to every other GPU. You can repeat this flag.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -26,7 +27,7 @@ Currency = Annotated[
         "--currency",
         envvar="GPUWARDEN_CURRENCY",
         show_envvar=False,
-        help="That of the prices.",
+        help="The currency of the --price values. It is only a label, and nothing is converted.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -35,7 +36,8 @@ Peaks = Annotated[
     typer.Option(
         "--peak",
         metavar="PEAK",
-        help="A GPU's dense TFLOP/s, for MFU, as in H100:bf16=989. May be repeated.",
+        help="The top speed of a GPU model at one precision, in dense TFLOP/s, such as "
+        "H100:bf16=989. A job's efficiency (MFU) is measured against it. You can repeat this flag.",
         rich_help_panel=_PANEL,
     ),
 ]
