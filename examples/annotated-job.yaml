@@ -1,5 +1,5 @@
 # A Job that carries its own rules, so it needs no GPUWorkload and no fixed name. Submit it with
-# `kubectl create -f`. The clocks are cut to seconds, and the sandbox annotation scripts the
+# `kubectl create -f`. The timers are cut to seconds, and the sandbox annotation scripts the
 # simulated pod; a real cluster ignores it.
 apiVersion: batch/v1
 kind: Job
@@ -19,6 +19,6 @@ spec:
       restartPolicy: Never
       containers:
         - name: main
-          image: busybox
+          image: busybox:1.37
           command: [sleep, "86400"]
           resources: {limits: {nvidia.com/gpu: 1}}

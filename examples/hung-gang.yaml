@@ -1,6 +1,6 @@
 # A gang: one Job whose four pods train together, one rank in each. After 20 seconds rank 2 stops,
 # and the other three spin while they wait for it. gpuwarden restarts all four, and they work again.
-# The clocks are cut to seconds. The sandbox annotations script the simulated pods; a real cluster
+# The timers are cut to seconds. The sandbox annotations script the simulated pods; a real cluster
 # ignores them, so there the pods only sleep, and are Idle.
 apiVersion: batch/v1
 kind: Job
@@ -20,7 +20,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: main
-          image: busybox
+          image: busybox:1.37
           command: [sleep, "86400"]
           resources: {limits: {nvidia.com/gpu: 1}}
 ---

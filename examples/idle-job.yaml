@@ -1,4 +1,4 @@
-# A Job that trains for 20 seconds and then sits on its GPUs. The clocks are cut to seconds, and
+# A Job that trains for 20 seconds and then sits on its GPUs. The timers are cut to seconds, and
 # the sandbox annotation scripts the simulated pod; a real cluster ignores it.
 apiVersion: batch/v1
 kind: Job
@@ -12,7 +12,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: main
-          image: busybox
+          image: busybox:1.37
           command: [sleep, "86400"]
           resources: {limits: {nvidia.com/gpu: 1}}
 ---

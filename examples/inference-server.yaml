@@ -13,7 +13,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: busybox
+          image: busybox:1.37
           command: [sleep, "86400"]
           resources: {limits: {nvidia.com/gpu: 1, cpu: 4}}
 ---

@@ -24,7 +24,7 @@ spec:
             capabilities: {drop: [ALL]}
       containers:
         - name: main
-          image: busybox
+          image: busybox:1.37
           command: [sleep, "86400"]
           resources: {limits: {nvidia.com/gpu: 2}}
           securityContext:

@@ -1,5 +1,5 @@
 # Reclaims idle GPUs in every namespace labelled team=research, but only when a waiting pod needs
-# them. Tenants may lengthen the clocks and snooze, within bounds, and may not opt out.
+# them. Tenants may lengthen the timers and snooze, within bounds, and may not opt out.
 apiVersion: gpuwarden.io/v1alpha1
 kind: GPUPolicy
 metadata: {name: research}
