@@ -108,9 +108,12 @@ class RowReader:
         if not (cell := _time_cell(row)):
             raise ValueError("has no time")
         try:
-            return self._times.read(cell, row.columns.time_unit)
+            at = self._times.read(cell, row.columns.time_unit)
         except ValueError as error:
             raise _bad_cell(row.columns.names[row.columns.places["time"]], cell, error) from None
+        if not self.count:
+            self.doubts.see_first_time(row.columns, cell)
+        return at
 
     def _when(self, source: Source, at: float | None) -> float:
         if at is not None:
