@@ -78,9 +78,11 @@ class Timeline:
             gpu.pass_over(steps[-1].at - self.at)
         self.at, tracks = steps[-1].at, self.all_pods
         for step in steps:
-            for uid, track in tracks.items():
-                track.read_progress(step.pods.get(uid, _NOTHING).progress, self.rules)
-            self.progress.observe(step.at, tracks)
+            series = [step.pods.get(uid, _NOTHING).progress for uid in tracks]
+            if any(series) or self.progress.counting:
+                for track, values in zip(tracks.values(), series, strict=True):
+                    track.read_progress(values, self.rules)
+                self.progress.observe(step.at, tracks)
 
     def follow_cpu_pods(self, pods: Sequence[GpuPod]) -> None:
         self.cpu_pods = {it.uid: self.cpu_pods.get(it.uid) or PodTrack(it, False) for it in pods}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import itemgetter
 
 from gpuwarden.telemetry.prometheus import TOO_LARGE, Prometheus, TelemetryError
 from gpuwarden.telemetry.scope import SHORT_QUERY, Filter
@@ -13,6 +14,7 @@ Answers = Mapping[str, Iterable[Series]]
 # Azure's and Amazon's stores refuse a query that spans over 32 days.
 _LONGEST_RANGE = 30 * 86400
 _LONG_QUERY = 500_000
+_VALUE = itemgetter(1)
 
 
 def windows(since: int, until: int) -> Iterator[tuple[int, int]]:
@@ -65,7 +67,7 @@ def _read(prometheus: Prometheus, query: str, part: range, times: range) -> Iter
 def _column(points: list[tuple[float, str]], places: Mapping[float, int]) -> Column:
     # Most series have every step, and those are quicker to check whole.
     if len(points) == len(places) and points[0][0] in places and points[-1][0] in places:
-        values = [float(text) for _, text in points]
+        values = list(map(float, map(_VALUE, points)))
         if sum(values) < math.inf and min(values) >= 0:
             return list(values)
     column: Column = [None] * len(places)
