@@ -1,7 +1,10 @@
 # Generated from gpuwarden.controller.manager.permissions by `make generate`.
 cluster:
 - apiGroups: ['']
-  resources: [namespaces, nodes]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: ['']
+  resources: [nodes]
   verbs: [list, watch]
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
@@ -101,7 +104,10 @@ cluster:
   verbs: [create]
 dryRun:
 - apiGroups: ['']
-  resources: [namespaces, nodes]
+  resources: [namespaces, pods]
+  verbs: [get, list, watch]
+- apiGroups: ['']
+  resources: [nodes]
   verbs: [list, watch]
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
@@ -153,9 +159,6 @@ dryRun:
   verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [deployments, statefulsets]
-  verbs: [get, list, watch]
-- apiGroups: ['']
-  resources: [pods]
   verbs: [get, list, watch]
 - apiGroups: [jobset.x-k8s.io]
   resources: [jobsets]

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "ms": 1e-3, "m": 60, "s": 1, "us": 1e-6, "ns": 1e-9}
 _TERM = rf"([0-9]{{1,6}}(?:[.][0-9]{{1,6}})?)({'|'.join(_UNIT_SECONDS)})"
@@ -47,6 +48,7 @@ def format_time(seconds: float) -> str:
     return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
 
 
+@lru_cache(4096)
 def describe_time(seconds: float, with_seconds: bool = False) -> str:
     """For a person, as in "14:05 UTC on 31 Jan"."""
     moment = datetime.fromtimestamp(int(seconds), UTC)

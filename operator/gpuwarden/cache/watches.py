@@ -113,8 +113,16 @@ def _is_let_in(api: KubeApi) -> bool:
     return True
 
 
+class _NoDiffBase(kopf.AnnotationsDiffBaseStorage):
+    """kopf copies each object several times for its change handlers, and none is used."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+
 def _kopf_settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
+    settings.persistence.diffbase_storage = _NoDiffBase()
     settings.posting.enabled = False
     # Its scan of a new CRD can come before the kind is served, and is never repeated.
     settings.scanning.disabled = True

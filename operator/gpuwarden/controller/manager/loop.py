@@ -68,6 +68,12 @@ class Loop:
         self._due = 0.0
         self._was_leading = False
 
+    def fill(self) -> None:
+        """List everything. A listing made while leading serves for the whole of that term."""
+        term = self.lease.term if self.lease and self._leads() else 0
+        self.relister.fill()
+        self._reconciler, self._term = None, term
+
     def run_until(self, stop: threading.Event) -> None:
         while not stop.wait(min(max(self._due - self._clock.monotonic(), 0), 0.5)):
             self.turn_if_due()
@@ -112,11 +118,10 @@ class Loop:
 
     def _current_reconciler(self) -> Reconciler:
         """After another replica has led, what this one remembers is out of date."""
-        term = self.lease.term if self.lease else 0
-        if term != self._term:
-            self.relister.fill()
-        if self._reconciler is None or term != self._term:
-            self._reconciler, self._term = Reconciler(self.services), term
+        if self.lease and self.lease.term != self._term:
+            self.fill()
+        if self._reconciler is None:
+            self._reconciler = Reconciler(self.services)
             # Each sweep refreshes these as it ends, and the first needs them too.
             self.notifier.namespaces = self.relister.store.snapshot().namespaces
         return self._reconciler

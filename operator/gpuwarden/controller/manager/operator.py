@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from gpuwarden.cache.relist import Relister
@@ -28,24 +29,30 @@ def run_operator(api: KubeApi, source: Source, settings: Settings) -> None:
     """Return on SIGINT or SIGTERM."""
     gc.set_threshold(*_COLLECT_AFTER)
     loop = Loop(api, source, settings, SYSTEM_CLOCK, ThreadPoolExecutor)
-    lease, relister = loop.lease, loop.relister
+    lease, stop, threads = loop.lease, threading.Event(), list[threading.Thread]()
+
+    def start(job: Callable[[threading.Event], None]) -> None:
+        threads.append(threading.Thread(target=job, args=(stop,), daemon=True))
+        threads[-1].start()
+
     if settings.port:
         loop.reporting.serve(settings.address, settings.port)
-    # Listing first turns a missing CRD or permission into one clear error, and means that the
-    # first sweep sees every pod.
-    relister.fill()
-    announce_custom_kinds(api, settings)
-    dry_run = "; dry run, so no workload will be changed" if settings.dry_run else ""
-    log.info("watching %s%s", api.configuration.host, dry_run)
-    stop = threading.Event()
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, lambda *_: stop.set())
-    jobs = [loop.run_until, loop.notifier.run_until, *([lease.contend_until] if lease else [])]
-    threads = [threading.Thread(target=job, args=(stop,), daemon=True) for job in jobs]
-    for thread in threads:
-        thread.start()
     try:
-        _watch_until(stop, api, relister, max(settings.interval, _SHORTEST_CHECK))
+        # A free Lease is taken before the listing, which then need not be made again.
+        if lease:
+            lease.contend()
+            start(lease.contend_until)
+        # Listing first turns a missing CRD or permission into one clear error, and means that the
+        # first sweep sees every pod.
+        loop.fill()
+        announce_custom_kinds(api, settings)
+        dry_run = "; dry run, so no workload will be changed" if settings.dry_run else ""
+        log.info("watching %s%s", api.configuration.host, dry_run)
+        for name in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(name, lambda *_: stop.set())
+        start(loop.run_until)
+        start(loop.notifier.run_until)
+        _watch_until(stop, api, loop.relister, max(settings.interval, _SHORTEST_CHECK))
     finally:
         stop.set()
         # Every action survives being cut off, so a slow sweep need not be waited for.

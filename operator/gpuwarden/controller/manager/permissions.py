@@ -64,7 +64,7 @@ def node_rules() -> list[Json]:
 
 def _needs(dry_run: bool, kinds: Kinds) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     yield from (
-        ("", "namespaces", _WATCH),
+        ("", "namespaces", ("get", *_WATCH)),
         ("", "nodes", _WATCH),
         ("autoscaling", "horizontalpodautoscalers", _WATCH),
         ("resource.k8s.io", "resourceclaims", _WATCH),
