@@ -152,5 +152,7 @@ def test_an_action_that_waits_for_the_history_of_others_is_held_in_plain_sight(l
     monkeypatch.setattr(Backfill, "_has_time", lambda _: False)
     live.policy(**built_in_times())
     live.wait_status(hold={"reason": "AwaitingHistory"})
+    assert live.metric("awaiting_history_workloads") == 5
     monkeypatch.undo()
     live.wait_status(phase="Reclaimed")
+    assert live.metric("awaiting_history_workloads") == 0

@@ -57,7 +57,7 @@ def compare(steps, length, pods, own_rules, piece):
     return brief, len(again), verdicts
 
 
-def made_up(dice, pods):
+def made_up(dice, pods, work=(3, 30, 50)):
     """Phases of work, pauses and faults, from an exporter that is slower than its scrapes."""
     hard = replace(WORK, util=88, engine=0.99)
     kinds = [[WORK], [hard], [WORK, replace(WORK, util=30)], [QUIET], [SPIN], [None], "frozen"]
@@ -74,7 +74,7 @@ def made_up(dice, pods):
         own = {key: dice.choice(kinds) if dice.random() < 0.08 else usual for key in keys}
         if phase % 2 == 0 or dice.random() < 0.3:
             host = dice.choice((CALM, DISK, THROTTLED))
-        for _ in range(dice.choice((3, 30, 50))):
+        for _ in range(dice.choice((3, 30, 50) if phase % 2 else work)):
             number, step = len(steps), Step(START + STEP * (len(steps) + 1))
             energy += 60 * STEP
             for key, kind in own.items():

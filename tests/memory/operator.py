@@ -70,7 +70,9 @@ class Operator:
         changes, self._changes, relister = self._changes, [], self.loop.relister
         try:
             if not self.has_started:
-                relister.fill()
+                if self.loop.lease:
+                    self.loop.lease.contend()
+                self.loop.fill()
                 announce_custom_kinds(self.api, self.settings)
                 self.has_started = True
             for resource, body, deleted in changes:

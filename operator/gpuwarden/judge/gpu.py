@@ -65,9 +65,11 @@ class GpuTrack:
         """When the next reading should come."""
         return self._read_at + self.sampling_interval
 
-    def pass_over(self, seconds: float) -> None:
+    def pass_over(self, seconds: float, latest: Reading) -> None:
         """It worked for so long, and was sampled at its usual pace."""
-        self._read_at += seconds
+        interval = self.sampling_interval
+        self._intervals.extend([interval] * round(seconds / interval))
+        self._accept(self._read_at + seconds, latest)
         self.worked_seconds += seconds
 
     def briefly_unseen(self, at: float) -> bool:

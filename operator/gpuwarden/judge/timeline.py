@@ -74,8 +74,11 @@ class Timeline:
     def pass_over(self, steps: Sequence[Step]) -> None:
         """Steps of plain work, which enough others follow for all but these traces to fade."""
         assert self.at is not None
-        for _, gpu in self.gpus():
-            gpu.pass_over(steps[-1].at - self.at)
+        for uid, track in self.pods.items():
+            samples = (step.pods.get(uid, _NOTHING).gpus for step in steps)
+            latest = {device: reading for gpus in samples for device, reading in gpus.items()}
+            for device, gpu in track.gpus.items():
+                gpu.pass_over(steps[-1].at - self.at, latest[device])
         self.at, tracks = steps[-1].at, self.all_pods
         for step in steps:
             series = [step.pods.get(uid, _NOTHING).progress for uid in tracks]

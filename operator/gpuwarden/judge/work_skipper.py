@@ -13,8 +13,8 @@ from gpuwarden.judge.timeline import Timeline
 from gpuwarden.telemetry.samples import PodSample, Reading, Step
 
 _NOTHING = PodSample()
-# A GPU's track remembers this many samples.
-_SAMPLES_KEPT = 10
+# So that a short period is not passed over again at every step.
+_SHORTEST_PERIOD = 12
 
 
 @dataclass(slots=True)
@@ -104,8 +104,7 @@ class WorkSkipper:
         intervals = {round(it.interval / step) for own in paces.values() for it in own.values()}
         # Skipping whole periods keeps the samples and the window's buckets where they would be.
         bucket = math.ceil(timeline.starvation.bucket_seconds / step)
-        self._period = math.lcm(bucket, *intervals)
-        window = math.ceil(timeline.rules.after[Verdict.STARVED] / step) + 2 * bucket
-        self._kept = max(window, _SAMPLES_KEPT * max(intervals, default=0))
+        self._period = math.lcm(_SHORTEST_PERIOD, bucket, *intervals)
+        self._kept = math.ceil(timeline.rules.after[Verdict.STARVED] / step) + 2 * bucket
         if self._period and self._kept + self._period <= self._most_steps:
             self._paces = paces
