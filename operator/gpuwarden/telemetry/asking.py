@@ -1,6 +1,6 @@
 """Sends the queries of one piece of time, several at once."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from itertools import chain
 
 from gpuwarden.telemetry.columns import Series, read_filtered
 from gpuwarden.telemetry.prometheus import Prometheus
-from gpuwarden.telemetry.queries import HOST_METRICS, gpu_query, host_query
+from gpuwarden.telemetry.queries import GPU_METRICS, HOST_METRICS, gpu_query, host_query
 from gpuwarden.telemetry.scope import Filters
 
 _QUERIES_AT_ONCE = 3
@@ -31,27 +31,25 @@ class Asker:
     prometheus: Prometheus
     pool: ThreadPoolExecutor
     times: range
+    stored: Collection[str]
 
     def signals(
-        self,
-        signals: Iterable[str],
-        statistic: str,
-        filters: Filters,
-        names_pods: bool = False,
-        for_other_names: Filters | None = None,
+        self, signals: Iterable[str], statistic: str, filters: Filters, names_pods: bool = False
     ) -> dict[str, Iterator[Series]]:
-        """A name that has no series is cheapest to ask for with the shortest filter."""
+        def ask(signal: str, name: str) -> Iterator[Series]:
+            build = partial(gpu_query, signal, name, statistic, self.times.step, names_pods)
+            return self.series(build, filters if name in self.stored else ())
 
-        def ask(signal: str, usual: bool) -> Iterator[Series]:
-            build = partial(gpu_query, signal, statistic, self.times.step, names_pods, usual)
-            return self.series(build, filters if usual else for_other_names or filters)
-
-        return {signal: chain(ask(signal, True), ask(signal, False)) for signal in signals}
+        return {it: chain(*(ask(it, name) for name in GPU_METRICS[it])) for it in signals}
 
     def hosts(
         self, filters: Filters, figures: Iterable[str] = HOST_METRICS
     ) -> dict[str, Iterator[Series]]:
-        return {figure: self.series(partial(host_query, figure), filters) for figure in figures}
+        def ask(figure: str) -> Iterator[Series]:
+            useful = [it for it in filters if f"{figure}/{it.label}" in self.stored]
+            return self.series(partial(host_query, figure), useful)
+
+        return {figure: ask(figure) for figure in figures}
 
     def series(self, build: Callable[[str], str], filters: Filters) -> Iterator[Series]:
         read = partial(read_filtered, self.prometheus, build, times=self.times)

@@ -1,7 +1,7 @@
 """The GPU figures that no verdict needs, which are read at a slower pace than the steps."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from gpuwarden.telemetry import queries
@@ -18,10 +18,13 @@ _SLOWDOWNS = 0x8 | 0x20 | 0x40 | 0x80
 
 
 class ExtrasTable:
-    def __init__(self, prometheus: Prometheus, times: range, filters: Filters) -> None:
+    def __init__(
+        self, prometheus: Prometheus, times: range, filters: Filters, stored: Collection[str]
+    ) -> None:
         self.grid = grid = _grid_for(times)
         found: dict[DeviceKey, dict[str, Column]] = defaultdict(dict)
-        build = partial(queries.extras_query, grid.step)
+        build = partial(queries.extras_query, grid.step, stored)
+        filters = filters if build("") else ()
         for labels, column in (
             series for part in filters for series in read_filtered(prometheus, build, part, grid)
         ):

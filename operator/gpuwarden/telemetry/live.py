@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -21,6 +21,7 @@ from gpuwarden.telemetry.prometheus import Prometheus, TelemetryError
 from gpuwarden.telemetry.samples import BUILT_IN_METRICS, SURVEYED, HostReading, Lows, Means, Step
 from gpuwarden.telemetry.scope import EVERYTHING, Filter, Filters, Scope
 from gpuwarden.telemetry.shares import sharer
+from gpuwarden.telemetry.stored_names import StoredNames
 from gpuwarden.telemetry.survey import InQuestion, Surveyed, lows_by_pod
 
 MAX_CLOCK_SKEW = 30.0
@@ -70,6 +71,7 @@ class LiveTelemetry:
         self._with_means = with_means
         self._with_extras = with_extras
         self._merger = DeviceMerger()
+        self._stored = StoredNames(prometheus)
         self._own = OwnMetrics(prometheus, clock)
         self._extras: tuple[Filters, ExtrasTable] | None = None
         self._spelled: dict[str, tuple[str, str]] = {}
@@ -145,7 +147,7 @@ class LiveTelemetry:
         with query_pool() as pool:
             ready: Iterable[Step] = ()
             for times in runs:
-                asker = Asker(self.prometheus, pool, times)
+                asker = self._asker(pool, times)
                 asked = self._ask_survey(asker, metrics, scope, is_all=in_question is not None)
                 if in_question is None:
                     self._ask_detail(asker, asked, scope, scope)
@@ -166,17 +168,17 @@ class LiveTelemetry:
         """Steps of any length, with nothing in them but the peaks of memory activity."""
         with query_pool() as pool:
             for times in runs:
-                asker = Asker(self.prometheus, pool, times)
+                asker = self._asker(pool, times)
                 peaks = asker.signals(_MEMORY_ACTIVITY, "max", scope.gpus, names_pods=True)
                 yield from self._assemble(_Asked(times, peaks), index)
 
     def read_means(self, times: range, index: PodIndex, scope: Scope) -> Iterator[Step]:
         """Steps of any length, with the usage figures that a survey lacks."""
         with query_pool() as pool:
-            asker = Asker(self.prometheus, pool, times)
+            asker = self._asker(pool, times)
             asked = _Asked(
                 times,
-                extras=pool.submit(ExtrasTable, self.prometheus, times, scope.gpus),
+                extras=pool.submit(ExtrasTable, self.prometheus, times, scope.gpus, asker.stored),
                 named=asker.signals(["util"], "max", scope.gpus, names_pods=True),
                 plain=asker.signals(["memory_mib"], "max", scope.gpus),
                 means=asker.signals(Means._fields, "avg", scope.gpus),
@@ -188,6 +190,9 @@ class LiveTelemetry:
         """Of pods that have been surveyed, and their `devices` by their keys in a step."""
         boards = {key.partition("/")[0] for key in devices}
         return Scope.boards(pods, (self._spelled.get(it, ("UUID", it)) for it in boards))
+
+    def _asker(self, pool: ThreadPoolExecutor, times: range) -> Asker:
+        return Asker(self.prometheus, pool, times, self._stored.during(times))
 
     def _ask_survey(
         self, asker: Asker, metrics: Collection[str], scope: Scope, is_all: bool
@@ -226,7 +231,7 @@ class LiveTelemetry:
             for device in brief:
                 device.is_brief = True
         asked.named, asked.plain = survey.named_and_plain()
-        self._ask_detail(asker, asked, narrow, scope, survey.has_other_names)
+        self._ask_detail(asker, asked, narrow, scope)
 
     def _locate(self, pods: Collection[GpuPod], times: range) -> set[tuple[str, str]]:
         if not pods:
@@ -234,33 +239,27 @@ class LiveTelemetry:
         window = len(times) * times.step
         return set().union(*self.boards_of(pods, times[-1], window, Scope.pods(pods)).values())
 
-    def _ask_detail(
-        self, asker: Asker, asked: _Asked, scope: Scope, wide: Scope, has_other_names: bool = False
-    ) -> None:
-        ask = partial(
-            asker.signals,
-            filters=scope.gpus,
-            for_other_names=scope.gpus if has_other_names else wide.gpus,
-        )
+    def _ask_detail(self, asker: Asker, asked: _Asked, scope: Scope, wide: Scope) -> None:
+        ask = partial(asker.signals, filters=scope.gpus)
         others = [it for it in queries.GPU_METRICS if it not in (*_NAMING_PODS, *SURVEYED)]
         if self._with_extras:
-            asked.extras = asker.pool.submit(self._extras_for, asker.times, scope.gpus, wide.gpus)
+            asked.extras = asker.pool.submit(self._extras_for, asker, scope.gpus, wide.gpus)
         asked.named = {**asked.named, **ask(_NAMING_PODS[1:], "max", names_pods=True)}
         asked.plain = {**asked.plain, **ask(others, "max")}
         asked.means = ask(Means._fields if self._with_means else (), "avg")
         asked.hosts = asker.hosts(scope.hosts)
 
-    def _extras_for(self, times: range, filters: Filters, wide: Filters) -> ExtrasTable:
+    def _extras_for(self, asker: Asker, filters: Filters, wide: Filters) -> ExtrasTable:
         """A board that comes into question later has its usage read with its window."""
-        known = self._extras
+        known, times = self._extras, asker.times
         if known is None or known[0] != wide or not known[1].covers(times):
-            self._extras = known = wide, ExtrasTable(self.prometheus, times, filters)
+            self._extras = known = wide, ExtrasTable(self.prometheus, times, filters, asker.stored)
         return known[1]
 
     def _assemble(self, asked: _Asked, index: PodIndex) -> Iterator[Step]:
         devices = self._merger.merge(asked.named, asked.plain, asked.means, asked.shares, index)
         if asked.brief:
-            # Under another name, a signal may have been read for them too.
+            # A share's series can name any board.
             boards = {device.board for device in asked.brief}
             devices = [*asked.brief, *(it for it in devices if it.board not in boards)]
         hosts = host_readings(asked.hosts, index, len(asked.times))

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from gpuwarden.api.spec import METRIC_NAME_PATTERN
 from gpuwarden.telemetry.samples import SIGNAL_LIMITS
@@ -72,6 +73,8 @@ POD_LABELS = (
     ("kubernetes_namespace", "kubernetes_pod_name"),
     ("k8s_namespace_name", "k8s_pod_name"),
 )
+# The kubelet's series come as it has them, renamed by a scrape, or through OpenTelemetry.
+HOST_POD_LABELS = POD_LABELS[::2]
 _BY_POD = ",".join(label for pair in POD_LABELS for label in pair)
 CONTAINER_LABELS = ("exported_container", "container_name", "container", "k8s_container_name")
 # Queries group by both spellings, and the client puts the usual one in each answer.
@@ -129,6 +132,15 @@ _SENT_BYTES = {
 }
 _MOST_BYTES_A_SECOND = 1e13
 _CLOCK_REASONS = ("DCGM_FI_DEV_CLOCKS_EVENT_REASONS", "DCGM_FI_DEV_CLOCK_THROTTLE_REASONS")
+_GPU_NAMES = chain(
+    *GPU_METRICS.values(), _SM_CLOCKS, *_MEMORY_PAIRS, _MEMORY_TOTALS, _SENT_BYTES, _CLOCK_REASONS
+)
+# What a store may or may not have: each GPU metric, and each host figure under each pod label.
+SELECTORS = {name: f"{name}{{%s}}" for name in _GPU_NAMES} | {
+    f"{figure}/{label}": f'container_{name}_total{{%s{label}!=""}}'
+    for figure, name in HOST_METRICS.items()
+    for label in chain(*HOST_POD_LABELS)
+}
 _GPU_REQUESTS = 'kube_pod_container_resource_requests{%sresource=~"nvidia_com_(gpu|mig).*"}'
 
 
@@ -153,11 +165,16 @@ def newest_sample_query(matchers: str) -> str:
     return _union((name, f"max(timestamp({name}{{{matchers}}}))") for name in _KERNEL_METRICS)
 
 
+def stored_query(keys: Iterable[str], window: int, matchers: str) -> str:
+    """Has a result for each of these SELECTORS that has samples."""
+    ranges = ((key, f"{SELECTORS[key] % matchers}[{window}s]") for key in keys)
+    return _union((key, f"count(count_over_time({samples}))") for key, samples in ranges)
+
+
 def gpu_query(
-    signal: str, statistic: str, step: int, names_pods: bool, usual: bool, matchers: str
+    signal: str, name: str, statistic: str, step: int, names_pods: bool, matchers: str
 ) -> str:
-    """Under the signal's usual name, or under all its others, whose series carry NAME_LABEL. An
-    `or` of both takes Prometheus a third longer, even where the others have no series.
+    """The series carry NAME_LABEL, unless `name` is the signal's usual one.
 
     Sentinels go before duplicates are reduced, or one would outweigh the true value.
     """
@@ -166,19 +183,15 @@ def gpu_query(
     by = _BY_GPU if names_pods else _BY_DEVICE
     if names_pods and signal == "util":  # once is enough to tell which GPUs are neighbours
         by = ",".join((by, *HOST_LABELS))
-
-    def valid(name: str) -> str:
-        limit = SIGNAL_LIMITS[signal] / (1 if name == UTIL_RATIO else GPU_METRICS[signal][name])
-        values = f"{statistic}_over_time({name}{{{matchers}}}[{step}s])"
-        return f"max by ({by}) ({values}{above} <= {limit:f})"
-
-    names, count = list(GPU_METRICS[signal]), 2 if signal == "codec" else 1
-    if usual and count == 1:
-        return valid(names[0])
-    return _union((name, valid(name)) for name in (names[:count] if usual else names[count:]))
+    limit = SIGNAL_LIMITS[signal] / (1 if name == UTIL_RATIO else GPU_METRICS[signal][name])
+    values = f"{statistic}_over_time({name}{{{matchers}}}[{step}s])"
+    query = f"max by ({by}) ({values}{above} <= {limit:f})"
+    return query if name == USUAL_NAMES[signal] else _union([(name, query)])
 
 
-def extras_query(step: int, matchers: str) -> str:
+def extras_query(step: int, stored: Collection[str], matchers: str) -> str:
+    """It is empty if none of their names is `stored`."""
+
     def valid(values: str, factor: float, limit: float) -> str:
         scale = "" if factor == 1 else f" * {factor!r}"
         return f"max by ({_BY_DEVICE}) ({values} <= {limit / factor:f}){scale}"
@@ -186,20 +199,22 @@ def extras_query(step: int, matchers: str) -> str:
     def now(name: str) -> str:
         return f"{name}{{{matchers}}}"
 
+    def known(factors: Mapping[str, float]) -> Iterator[tuple[str, float]]:
+        return (pair for pair in factors.items() if pair[0] in stored)
+
     memory = SIGNAL_LIMITS["memory_mib"]
     usable = (
         " + ".join(valid(now(name), k, memory) for name in pair)
         for pair, k in _MEMORY_PAIRS.items()
+        if pair[1] in stored
     )
-    total = (valid(now(name), k, memory) for name, k in _MEMORY_TOTALS.items())
+    total = (valid(now(name), k, memory) for name, k in known(_MEMORY_TOTALS))
     sent = (
         valid(f"avg_over_time({now(name)}[{step}s])", k, _MOST_BYTES_A_SECOND)
-        for name, k in _SENT_BYTES.items()
+        for name, k in known(_SENT_BYTES)
     )
-    reasons = (valid(now(name), 1, 0xFFFF) for name in _CLOCK_REASONS)
-    clock = (
-        valid(f"avg_over_time({now(n)}[{step}s])", k, _MOST_MHZ) for n, k in _SM_CLOCKS.items()
-    )
+    reasons = (valid(now(name), 1, 0xFFFF) for name in _CLOCK_REASONS if name in stored)
+    clock = (valid(f"avg_over_time({now(n)}[{step}s])", k, _MOST_MHZ) for n, k in known(_SM_CLOCKS))
     kinds = zip(EXTRAS, (usable, total, sent, reasons, clock), strict=True)
     return _union((f"{kind}/{n}", query) for kind, parts in kinds for n, query in enumerate(parts))
 

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from gpuwarden.api.pods import GpuPod
-from gpuwarden.telemetry.queries import POD_LABELS, one_of
+from gpuwarden.telemetry.queries import HOST_POD_LABELS, POD_LABELS, one_of
 from gpuwarden.telemetry.spelling import board_name
 
 # VictoriaMetrics refuses a query of over 16 KiB.
 SHORT_QUERY = 15_000
 # A query for counters repeats its filter for each of some thirty names.
 _MOST_NAMED_FOR_COUNTERS = 16
-_EXPORTED, _, _PLAIN, _, _OPEN_TELEMETRY = POD_LABELS
 _NAMESPACE, _POD = range(2)
 
 
@@ -24,16 +24,17 @@ class Filter:
     values: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
     """Labels that must not be set."""
-    or_label: str = ""
-    """Another that may have one of the values instead."""
+
+    @cached_property
+    def _own_matchers(self) -> str:
+        own = f"{one_of(self.label, self.values)}," if self.label else ""
+        return own + "".join(f'{label}="",' for label in self.absent)
 
     def queries(
         self, build: Callable[[str], str], matchers: str, longest: int = SHORT_QUERY
     ) -> Iterator[str]:
         """As many as it takes for none to be too long."""
-        absent = "".join(f'{label}="",' for label in self.absent)
-        owns = [f"{one_of(label, self.values)}," for label in (self.label, self.or_label) if label]
-        query = " or ".join(build(matchers + own + absent) for own in owns or [""])
+        query = build(matchers + self._own_matchers)
         half = len(self.values) // 2
         if len(query) <= longest or not half:
             yield query
@@ -96,10 +97,7 @@ class Scope:
 
 
 def _hosts(part: int, values: Collection[str]) -> Filters:
-    """The kubelet's series seldom have other labels than the plain ones, so those share a query."""
-    plain = _under([_PLAIN[part]], values)
-    others = (replace(f, label=_EXPORTED[part], or_label=_OPEN_TELEMETRY[part]) for f in plain)
-    return [*others, *plain]
+    return _under([pair[part] for pair in HOST_POD_LABELS], values)
 
 
 def _under(labels: Sequence[str], values: Collection[str]) -> Filters:

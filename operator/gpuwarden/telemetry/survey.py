@@ -6,7 +6,6 @@ from itertools import chain, repeat
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.telemetry.attribution import Device, device_key
 from gpuwarden.telemetry.columns import Answers, Column, Labels, Series
-from gpuwarden.telemetry.queries import NAME_LABEL
 from gpuwarden.telemetry.samples import Lows
 from gpuwarden.telemetry.spelling import board_name
 
@@ -66,10 +65,6 @@ class Surveyed:
     def unusual_spellings(self) -> dict[str, tuple[str, str]]:
         boards = (_board(labels) for labels, _ in self.series["util"])
         return {board_name(it[1]): it for it in boards if it != ("UUID", board_name(it[1]))}
-
-    @property
-    def has_other_names(self) -> bool:
-        return any(NAME_LABEL in labels for labels, _ in self.series["util"])
 
 
 def _board(labels: Labels) -> tuple[str, str]:
