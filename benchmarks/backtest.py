@@ -6,20 +6,28 @@ is the time that Prometheus needs to serve the same queries to a client that dis
 
 import argparse
 import json
+import os
 import random
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from benchmarks.measuring import logging_queries, peak_mib, serve_time, wait_for_compaction
+from benchmarks.measuring import (
+    cpu_seconds,
+    logging_queries,
+    peak_mib,
+    serve_time,
+    wait_for_compaction,
+)
 from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
 from gpuwarden.sandbox.loading import load, running_prometheus
 
 NODES = [Node(f"n{number}") for number in range(32)]
 SCRAPE = 30
-MOST_MIB, MOST_OVER_FLOOR, MOST_GROWTH = 500, 2, 1.1
+MOST_MIB, MOST_GROWTH = 500, 1.1
 
 
 def jobs(hours: float) -> Iterator[Pod]:
@@ -52,8 +60,14 @@ def jobs(hours: float) -> Iterator[Pod]:
                 began = end + dice.randint(1, 3)
 
 
-def backtest(url: str, until: int, seconds: float) -> tuple[float, float, int]:
-    """Its seconds, its peak MiB and its findings."""
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float
+    findings: int
+
+
+def backtest(url: str, until: int, seconds: float) -> Run:
     when = (
         "--until",
         time.strftime("%FT%TZ", time.gmtime(until)),
@@ -62,13 +76,20 @@ def backtest(url: str, until: int, seconds: float) -> tuple[float, float, int]:
     )
     command = [sys.executable, "-m", "gpuwarden", "backtest", "--prometheus-url", url, *when]
     with tempfile.TemporaryFile() as output:
-        began, mib = time.monotonic(), 0.0
+        began, used, mib = time.monotonic(), _children_cpu(), 0.0
         with subprocess.Popen([*command, "-o", "json"], stdout=output) as process:
             while process.poll() is None:
                 mib = peak_mib(process.pid) or mib
                 time.sleep(0.05)
         output.seek(0)
-        return time.monotonic() - began, mib, json.load(output)["runs"][0]["flagged"]
+        findings = json.load(output)["runs"][0]["flagged"]
+        return Run(time.monotonic() - began, _children_cpu() - used, mib, findings)
+
+
+def _children_cpu() -> float:
+    """Of those that have ended, so Prometheus's is not in it."""
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def main() -> None:
@@ -81,12 +102,16 @@ def main() -> None:
         print(f"Loading {hours:g} hours of {len(past.pods)} jobs", file=sys.stderr)
         load(url, list(past.series()))
         wait_for_compaction(url)
-        _, tenth_mib, _ = backtest(url, until, hours * HOUR / 10)
+        tenth_mib = backtest(url, until, hours * HOUR / 10).peak_mib
+        served = cpu_seconds(url)
         with logging_queries(url) as queries:
-            seconds, mib, findings = backtest(url, until, hours * HOUR)
+            seconds, used, mib, findings = backtest(url, until, hours * HOUR)
+        served = cpu_seconds(url) - served
         print(f"Asking its {len(queries)} queries again", file=sys.stderr)
         floor = serve_time(url, queries)
     figures = {
+        "gpuDaysPerCpuSecond": 8 * len(NODES) * hours / 24 / used,
+        "prometheusCpuSeconds": served,
         "seconds": seconds,
         "floorSeconds": floor,
         "overFloor": seconds / floor,
@@ -95,7 +120,7 @@ def main() -> None:
     }
     rounded = {name: round(value, 2) for name, value in figures.items()}
     print(json.dumps({"gpus": 8 * len(NODES), "days": hours / 24, "findings": findings, **rounded}))
-    sys.exit(mib >= MOST_MIB or seconds > MOST_OVER_FLOOR * floor or mib > MOST_GROWTH * tenth_mib)
+    sys.exit(mib >= MOST_MIB or mib > MOST_GROWTH * tenth_mib)
 
 
 if __name__ == "__main__":

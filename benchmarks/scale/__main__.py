@@ -10,7 +10,7 @@ from statistics import median
 
 from benchmarks.scale.bed import Bed, bed_for
 from benchmarks.scale.fleet import Fleet
-from benchmarks.scale.runs import Figures, busy_sweep, pruner_pass, start, steady, stop
+from benchmarks.scale.runs import Figures, baselines, busy_sweep, start, steady, stop
 
 AT_MOST = {
     "sweepOverPruner": 0.5,
@@ -40,19 +40,18 @@ def measure(gpus: int, every_start: bool) -> tuple[Figures, dict[str, Figures]]:
             starts["24h"] = first_start(bed, "24h")
         passes = [first_start(bed, "30m") for _ in range(_STARTS)]
         starts["30m"] = {key: median(it[key] for it in passes) for key in passes[0]}
-        restarts = []
-        for number in range(1, _STARTS + 1):
-            restarts.append(start(bed)["all"])
-            if number == _STARTS:
-                figures = steady(bed) | {"pruner": pruner_pass(bed), "restart": median(restarts)}
-            peaks.append(stop(bed))
-        _say(restarts=restarts, steady=figures, peakMiB=peaks[-1])
-        bed.make_busy()
         bed.write_samples_ahead()
-        start(bed)
-        figures["busySweep"] = busy_sweep(bed)
+        restarts = [start(bed)["all"]]
+        while len(restarts) < _STARTS:
+            peaks.append(stop(bed))
+            restarts.append(start(bed)["all"])
+        figures, queries = steady(bed)
+        _say(restarts=restarts, steady=figures)
+        bed.make_busy()
+        figures |= {"busySweep": busy_sweep(bed), "restart": median(restarts)}
         peaks.append(stop(bed))
-        _say(busySweep=figures["busySweep"], peakMiB=peaks[-1])
+        figures |= baselines(bed, queries)
+        _say(figures=figures, peaks=peaks)
         if every_start:
             bed.add_bystanders()
             starts["30mBesideOtherPods"] = first_start(bed, "30m")
@@ -63,9 +62,9 @@ def steady_sweep(gpus: int) -> float:
     with bed_for(Fleet(gpus), _HOURS) as bed:
         bed.as_if_just_installed("30m")
         start(bed)
-        seconds = steady(bed)["sweep"]
+        figures, _ = steady(bed)
         stop(bed)
-    return seconds
+    return figures["sweep"]
 
 
 def _say(**figures: object) -> None:

@@ -1,7 +1,5 @@
 """A real API server and Prometheus that hold the fleet, and the real operator on them."""
 
-import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -57,10 +55,6 @@ class Bed:
     def write_samples_ahead(self) -> None:
         self.samples.extend(_AHEAD)
         wait_for_compaction(self.box.prometheus_url)
-
-    def pause_operator(self) -> None:
-        """So that it takes nothing from the baselines, while its peak memory can still be read."""
-        os.kill(self.box.processes.pid_of("operator"), signal.SIGSTOP)
 
     def as_if_just_installed(self, idle_after: str) -> None:
         api = self.box.api

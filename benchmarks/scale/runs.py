@@ -16,8 +16,8 @@ from gpuwarden.kube.resources import WORKLOADS
 Figures = dict[str, float]
 
 SWEEPS = 5
-# The first sweeps after a start still have more than two steps to read.
-_WARM_UP_SWEEPS = 2
+# After a start, the operator catches up on the usage of this many GPUs in each sweep.
+_GPUS_A_WARM_UP_SWEEP = 1000
 _STATUS = "gpuworkloads/status"
 _COUNT, _SECONDS = (f"gpuwarden_sweep_duration_seconds_{it}" for it in ("count", "sum"))
 _LONGEST_WAIT = 3600
@@ -54,14 +54,14 @@ def stop(bed: Bed) -> float:
     return peak
 
 
-def steady(bed: Bed) -> Figures:
-    """Leaves the operator paused."""
-    url, own = bed.box.prometheus_url, _await_sweep(bed, _WARM_UP_SWEEPS)
+def steady(bed: Bed) -> tuple[Figures, list[Json]]:
+    """Also returns the queries of the sweeps that were timed."""
+    url = bed.box.prometheus_url
+    own = _await_sweep(bed, max(bed.fleet.gpus // _GPUS_A_WARM_UP_SWEEP, 2))
     bed.audit.new_writes()
     statuses, used = _statuses(bed), cpu_seconds(url)
     with logging_queries(url) as queries:
         seconds = _time_sweeps(bed, own)
-        bed.pause_operator()
     used, writes = cpu_seconds(url) - used, bed.audit.new_writes()
     refreshes = _count_refreshes(writes, statuses, _statuses(bed))
     return {
@@ -71,8 +71,7 @@ def steady(bed: Bed) -> Figures:
         "prometheusCpu": used / SWEEPS,
         "writes": (len(writes) - refreshes) / SWEEPS,
         "refreshes": refreshes / SWEEPS,
-        "floor": serve_time(url, queries) / SWEEPS,
-    }
+    }, queries
 
 
 def busy_sweep(bed: Bed) -> float:
@@ -87,10 +86,12 @@ def busy_sweep(bed: Bed) -> float:
     return median(_time_sweeps(bed, _await_sweep(bed, 1)))
 
 
-def pruner_pass(bed: Bed) -> float:
+def baselines(bed: Bed, queries: list[Json]) -> Figures:
+    """With no operator running, so that it takes nothing from them."""
+    floor = serve_time(bed.box.prometheus_url, queries) / SWEEPS
     passes = [prune(bed.box.prometheus_url, bed.box.api) for _ in range(SWEEPS)]
     assert {found for _, found in passes} == {sum(pod.idle for pod in bed.fleet.pods)}
-    return median(seconds for seconds, _ in passes)
+    return {"floor": floor, "pruner": median(seconds for seconds, _ in passes)}
 
 
 def _verdicts(bed: Bed) -> dict[str, int]:

@@ -86,7 +86,7 @@ def test_the_number_of_queries_does_not_grow_with_the_workloads(proxy):
     read(proxy.url, [pod()])
     few = len(proxy.queries)
     read(proxy.url, [pod(rank) for rank in range(2000)])
-    assert len(proxy.queries) == 2 * few == 70
+    assert len(proxy.queries) == 2 * few
     assert {query["partial_response"] for query in proxy.queries} == {"false"}
 
 

@@ -94,7 +94,10 @@ def test_a_filter_too_long_for_one_query_loses_nothing(url):
     pods = [gpu_pod.pod for gpu_pod in crowd]
     pods[len(ours) :] = [replace(pod, name=pod.namespace) for pod in pods[len(ours) :]]
     boards = [("UUID", gpu_pod.gpu["UUID"]) for gpu_pod in crowd]
-    live, util = telemetry(url), partial(gpu_query, "util", "max", STEP, True, False)
+    live, util = (
+        telemetry(url),
+        partial(gpu_query, "util", "DCGM_FI_DEV_GPU_UTIL", "max", STEP, True),
+    )
     for scope in (Scope.namespaces(pods), Scope.boards(pods, boards)):
         parts = list(scope.gpus[0].queries(util, ""))
         assert len(parts) > 1

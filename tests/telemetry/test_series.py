@@ -10,8 +10,11 @@ from gpuwarden.judge.timeline import Timeline
 from gpuwarden.judge.verdicts import judge
 from gpuwarden.sandbox import loading
 from gpuwarden.telemetry.access import Access
+from gpuwarden.telemetry.attribution import PodIndex
 from gpuwarden.telemetry.live import LiveTelemetry
 from gpuwarden.telemetry.prometheus import Prometheus
+from gpuwarden.telemetry.scope import Scope
+from tests.support.proxy import proxy_to
 from tests.support.simulation import START, STEP, rules
 from tests.support.stores import wait_until_searchable
 
@@ -165,6 +168,21 @@ SHAPES = {
 def test_every_label_shape_finds_the_workload(bench, shape):
     bench.scrape(IDLE, SHAPES[shape](bench))
     assert bench.judge().verdict == "Idle"
+
+
+def test_a_name_is_read_from_when_it_first_appears_and_an_absent_one_never(prometheus_url):
+    bench, decoder = Bench(prometheus_url), "dcgm_dec_utilization"
+    bench.labels = [f"namespace={bench.namespace}"]
+    bench.scrape_gpu(IDLE)
+    bench.scrape_gpu({decoder: 30}, times=TIMES[100:102])
+    runs = (range(at, at + 20 * STEP, STEP) for at in range(START, END, 20 * STEP))
+    with proxy_to(prometheus_url) as proxy:
+        live = LiveTelemetry(Prometheus(proxy.url, Access(30, labels=bench.labels)), STEP)
+        steps = list(live.read(runs, PodIndex([bench.pod]), (), Scope.cluster([bench.pod])))
+    gpus = (gpu for step in steps for gpu in step.sample_of(bench.pod.uid).gpus.values())
+    assert [gpu.codec for gpu in gpus if gpu.codec] == [30, 30]
+    read = " ".join(asked["query"] for asked in proxy.queries if "step" in asked)
+    assert (decoder in read, "dcgm_enc_utilization" in read) == (True, False)
 
 
 def test_a_free_gpu_is_not_given_to_any_pod(bench):

@@ -57,6 +57,11 @@ def play(bench, pods, is_surveyed):
             seen.append(replace(judge(timeline, own), gpus=[], suspects=frozenset()))
             if timeline.is_brief:
                 brief.add(own[0].name)
+    tracks = [track for it in watched for track in it.timeline.pods.values()]
+    scope = live.scope_of(pods, [device for track in tracks for device in track.gpus])
+    (window,) = live.read_means(range(CHANGE, CHANGE + 1, 120), PodIndex(pods), scope)
+    for pod in (pod for pod in pods if pod.name in brief):
+        assert [gpu.means.util for gpu in window.pods[pod.uid].gpus.values()] == [97]
     return seen, brief
 
 

@@ -1,24 +1,21 @@
 """Reads steps from Prometheus, with a number of queries that the workloads do not change."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain
 
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.clock import SYSTEM_CLOCK, Clock
 from gpuwarden.telemetry import queries
 from gpuwarden.telemetry.asking import Asker, query_pool
-from gpuwarden.telemetry.attribution import Device, PodIndex, note_free_gpus_at_work, place
-from gpuwarden.telemetry.columns import Answers, Series
+from gpuwarden.telemetry.assembly import Asked, assemble
+from gpuwarden.telemetry.attribution import PodIndex
 from gpuwarden.telemetry.devices import DeviceMerger
 from gpuwarden.telemetry.extras import ExtrasTable
 from gpuwarden.telemetry.own_metrics import OwnMetrics
-from gpuwarden.telemetry.pod_series import ByPod, counter_columns, host_readings
 from gpuwarden.telemetry.prometheus import Prometheus, TelemetryError
-from gpuwarden.telemetry.samples import BUILT_IN_METRICS, SURVEYED, HostReading, Lows, Means, Step
+from gpuwarden.telemetry.samples import BUILT_IN_METRICS, SURVEYED, Lows, Means, Step
 from gpuwarden.telemetry.scope import EVERYTHING, Filter, Filters, Scope
 from gpuwarden.telemetry.shares import sharer
 from gpuwarden.telemetry.stored_names import StoredNames
@@ -38,21 +35,6 @@ _UNSEEN = Lows(0, 0, 0)
 def pieces(first: int, last: int, step: int, gpus: int) -> Iterator[range]:
     span = step * min(max(_READINGS_PER_PIECE // max(gpus, 1), 4), _STEPS_PER_PIECE)
     return (range(at, min(at + span, last + 1), step) for at in range(first, last + 1, span))
-
-
-@dataclass
-class _Asked:
-    times: range
-    named: Answers
-    plain: Answers = field(default_factory=dict)
-    means: Answers = field(default_factory=dict)
-    hosts: Answers = field(default_factory=dict)
-    counters: Iterable[Series] = ()
-    shares: Iterable[Series] = ()
-    own: Future[tuple[list[Series], set[str]]] | None = None
-    extras: Future[ExtrasTable] | None = None
-    brief: Sequence[Device] = ()
-    detailed: Collection[str] | None = None
 
 
 class LiveTelemetry:
@@ -154,7 +136,7 @@ class LiveTelemetry:
                 yield from ready
                 if in_question is not None:
                     self._ask_in_question(asker, asked, index, scope, in_question)
-                ready = self._assemble(asked, index)
+                ready = assemble(asked, self._merger, index)
             yield from ready
 
     def read_again(
@@ -170,13 +152,13 @@ class LiveTelemetry:
             for times in runs:
                 asker = self._asker(pool, times)
                 peaks = asker.signals(_MEMORY_ACTIVITY, "max", scope.gpus, names_pods=True)
-                yield from self._assemble(_Asked(times, peaks), index)
+                yield from assemble(Asked(times, peaks), self._merger, index)
 
     def read_means(self, times: range, index: PodIndex, scope: Scope) -> Iterator[Step]:
         """Steps of any length, with the usage figures that a survey lacks."""
         with query_pool() as pool:
             asker = self._asker(pool, times)
-            asked = _Asked(
+            asked = Asked(
                 times,
                 extras=pool.submit(ExtrasTable, self.prometheus, times, scope.gpus, asker.stored),
                 named=asker.signals(["util"], "max", scope.gpus, names_pods=True),
@@ -184,7 +166,7 @@ class LiveTelemetry:
                 means=asker.signals(Means._fields, "avg", scope.gpus),
                 hosts=asker.hosts(scope.hosts, ["cpu"]),
             )
-            yield from self._assemble(asked, index)
+            yield from assemble(asked, self._merger, index)
 
     def scope_of(self, pods: Collection[GpuPod], devices: Iterable[str]) -> Scope:
         """Of pods that have been surveyed, and their `devices` by their keys in a step."""
@@ -196,12 +178,12 @@ class LiveTelemetry:
 
     def _ask_survey(
         self, asker: Asker, metrics: Collection[str], scope: Scope, is_all: bool
-    ) -> _Asked:
+    ) -> Asked:
         """Unless it `is_all` that may be read, power is left to the detail, which names its pod."""
         counters = partial(queries.progress_query, BUILT_IN_METRICS)
         own = set(metrics) - BUILT_IN_METRICS
         plain = [it for it in SURVEYED if it not in _NAMING_PODS or (is_all and it == "power")]
-        return _Asked(
+        return Asked(
             asker.times,
             named=asker.signals(["util"], "max", scope.gpus, names_pods=True),
             plain=asker.signals(plain, "max", scope.gpus),
@@ -211,7 +193,7 @@ class LiveTelemetry:
         )
 
     def _ask_in_question(
-        self, asker: Asker, asked: _Asked, index: PodIndex, scope: Scope, in_question: InQuestion
+        self, asker: Asker, asked: Asked, index: PodIndex, scope: Scope, in_question: InQuestion
     ) -> None:
         survey, asked.shares = Surveyed({**asked.named, **asked.plain}), list(asked.shares)
         devices = self._merger.merge(*survey.named_and_plain(), {}, asked.shares, index)
@@ -239,7 +221,7 @@ class LiveTelemetry:
         window = len(times) * times.step
         return set().union(*self.boards_of(pods, times[-1], window, Scope.pods(pods)).values())
 
-    def _ask_detail(self, asker: Asker, asked: _Asked, scope: Scope, wide: Scope) -> None:
+    def _ask_detail(self, asker: Asker, asked: Asked, scope: Scope, wide: Scope) -> None:
         ask = partial(asker.signals, filters=scope.gpus)
         others = [it for it in queries.GPU_METRICS if it not in (*_NAMING_PODS, *SURVEYED)]
         if self._with_extras:
@@ -255,52 +237,3 @@ class LiveTelemetry:
         if known is None or known[0] != wide or not known[1].covers(times):
             self._extras = known = wide, ExtrasTable(self.prometheus, times, filters, asker.stored)
         return known[1]
-
-    def _assemble(self, asked: _Asked, index: PodIndex) -> Iterator[Step]:
-        devices = self._merger.merge(asked.named, asked.plain, asked.means, asked.shares, index)
-        if asked.brief:
-            # A share's series can name any board.
-            boards = {device.board for device in asked.brief}
-            devices = [*asked.brief, *(it for it in devices if it.board not in boards)]
-        hosts = host_readings(asked.hosts, index, len(asked.times))
-        extras = asked.extras.result() if asked.extras else None
-        own, unreadable = asked.own.result() if asked.own else ([], set())
-        counters = counter_columns(chain(asked.counters, own), index)
-        return _steps(asked.times, devices, extras, hosts, counters, unreadable, asked.detailed)
-
-
-def _steps(
-    times: range,
-    devices: list[Device],
-    extras: ExtrasTable | None,
-    hosts: Mapping[str, Iterator[HostReading]],
-    counters: ByPod,
-    unreadable: Collection[str],
-    detailed: Collection[str] | None,
-) -> Iterator[Step]:
-    """Made one at a time, since a step takes several times the memory of its columns."""
-    gpus = [
-        (
-            device,
-            f"{device.board}/{device.instance}",
-            device.readings(
-                extras.during((device.board, device.instance), times)
-                if extras and not device.is_brief
-                else None
-            ),
-        )
-        for device in devices
-    ]
-    by_key = {key: device for device, key, _ in gpus}
-    for position, at in enumerate(times):
-        step = Step(at, unreadable=unreadable, detailed=detailed)
-        for device, key, readings in gpus:
-            place(step, position, device, key, next(readings))
-        note_free_gpus_at_work(step, by_key)
-        for uid, host in hosts.items():
-            step.sample_of(uid).host = next(host)
-        for uid, columns in counters.items():
-            for name, column in columns.items():
-                if (value := column[position]) is not None:
-                    step.sample_of(uid).progress[name] = value
-        yield step

@@ -20,8 +20,7 @@ log = logging.getLogger(__name__)
 
 _SHUTDOWN_WAIT = 5
 _SHORTEST_CHECK = 3
-# A large sweep makes a million short-lived objects and hardly a cycle. By Python's own
-# thresholds, looking for cycles took two fifths of its time.
+# By Python's own thresholds, listing a large cluster would be spent looking for cycles.
 _COLLECT_AFTER = (100_000, 10, 10)
 
 
