@@ -10,6 +10,7 @@ from gpuwarden.telemetry.prometheus import Prometheus, TelemetryError
 from gpuwarden.telemetry.queries import progress_query
 from tests.support.proxy import proxy_to
 from tests.support.simulation import START, STEP, pod
+from tests.telemetry.test_series import IDLE, Bench
 
 
 @pytest.fixture
@@ -82,8 +83,10 @@ def test_a_prometheus_whose_clock_is_off_is_not_trusted(proxy, offset):
         telemetry.check_clock()
 
 
-def test_the_number_of_queries_does_not_grow_with_the_workloads(proxy):
+def test_the_number_of_queries_does_not_grow_with_the_workloads(proxy, prometheus_url):
+    Bench(prometheus_url).scrape_gpu(IDLE | {"container_cpu_usage_seconds_total": 1})
     read(proxy.url, [pod()])
+    assert any("max_over_time(DCGM" in asked["query"] for asked in proxy.queries)
     few = len(proxy.queries)
     read(proxy.url, [pod(rank) for rank in range(2000)])
     assert len(proxy.queries) == 2 * few

@@ -90,14 +90,12 @@ def test_no_pods_means_no_series(url):
 def test_a_filter_too_long_for_one_query_loses_nothing(url):
     *ours, theirs = (holder(url, "exported") for _ in range(4))
     # Their names are as random as the real ones, which so fall in different parts.
-    crowd = [*ours, *(Bench(url) for _ in range(300))]
+    crowd = [*ours, *(Bench(url) for _ in range(600))]
     pods = [gpu_pod.pod for gpu_pod in crowd]
     pods[len(ours) :] = [replace(pod, name=pod.namespace) for pod in pods[len(ours) :]]
     boards = [("UUID", gpu_pod.gpu["UUID"]) for gpu_pod in crowd]
-    live, util = (
-        telemetry(url),
-        partial(gpu_query, "util", "DCGM_FI_DEV_GPU_UTIL", "max", STEP, True),
-    )
+    live = telemetry(url)
+    util = partial(gpu_query, "util", "DCGM_FI_DEV_GPU_UTIL", "max", STEP, True)
     for scope in (Scope.namespaces(pods), Scope.boards(pods, boards)):
         parts = list(scope.gpus[0].queries(util, ""))
         assert len(parts) > 1
