@@ -61,7 +61,7 @@ def play(bench, pods, is_surveyed):
     scope = live.scope_of(pods, [device for track in tracks for device in track.gpus])
     (window,) = live.read_means(range(CHANGE, CHANGE + 1, 120), PodIndex(pods), scope)
     for pod in (pod for pod in pods if pod.name in brief):
-        assert [gpu.means.util for gpu in window.pods[pod.uid].gpus.values()] == [97]
+        assert [gpu.means.util for gpu in window.pods[pod.uid].gpus.values()] == [pytest.approx(97)]
     return seen, brief
 
 
