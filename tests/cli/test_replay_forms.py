@@ -151,6 +151,17 @@ def test_unix_seconds_under_the_name_of_milliseconds_are_pointed_out(report):
         assert "time:s" not in report(log("timestamp_ms,gpu,util", sound + ",0,{util}"))["said"]
 
 
+def test_a_spreadsheets_dates_are_read_or_pointed_out(report, refusal):
+    expected = report(plain())["spells"]
+    assert report(log("time,util", "{at:%d.%m.%Y %T},{util}"))["spells"] == expected
+    assert "--interval 5s" in refusal(log("time,util", "{at:%m/%d/%Y %H:%M},{util}"))
+    days = "time,util\n" + "".join(f"{47783 + it['t'] / 86400},{it['util']}\n" for it in samples())
+    assert "--column time:d=NAME" in report(days)["said"]
+    ((verdict, since),) = report(days, "--column", "time:d=time")["spells"]
+    assert (verdict, since) == (expected[0][0], pytest.approx(expected[0][1]))
+    assert "must be one of" in refusal(days, "--column", "time:days=time")
+
+
 def test_column_names_any_other_column(report, refusal):
     content = log("wann,gpu,Last [x]", "{ms},{util},3")
     assert "--column util=NAME" in refusal(content)

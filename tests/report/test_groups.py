@@ -132,6 +132,13 @@ def test_bad_flags_are_refused_with_the_fix(run, flags, words):
     assert (result.code, result.out, words in result.err) == (2, "", True)
 
 
+def test_a_mistyped_team_is_not_blamed_on_the_metrics(run, tmp_path):
+    result = run("--group-by=team", "--group=speach", f"--file={tmp_path / 'team.html'}")
+    page = (tmp_path / "team.html").read_text()
+    assert "no workload of team speach held a GPU" in result.out
+    assert ("No workload of team speach" in page, "doctor" in page) == (True, False)
+
+
 def test_new_csv_columns_come_last_and_a_label_stays_text(run):
     text = run("-ocsv", "--no-compare", "--group-by=example.org/project").out
     rows = list(csv.DictReader(io.StringIO(text)))

@@ -7,6 +7,7 @@ import typer
 from gpuwarden.cli import options, past, price_options
 from gpuwarden.cli import prometheus_options as prometheus
 from gpuwarden.cli.backtest import read_offline_policies
+from gpuwarden.cli.output import say
 from gpuwarden.cli.result_file import choose_format, render_json, write_result
 from gpuwarden.errors import InputError
 
@@ -127,6 +128,8 @@ def report(
         print_report(result)
     else:
         write_result(_render(result, form), file)
+        if file and result.scope and not result.gpu_hours.paid:
+            say(f"It is empty, since no workload of {result.scope} held a GPU. Check that name.")
 
 
 def _from_cluster(

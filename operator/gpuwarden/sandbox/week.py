@@ -40,7 +40,7 @@ class Week:
 
     def report(self, file: str | Path) -> list[str]:
         """The arguments of `gpuwarden` that write the report by team."""
-        return ["report", "--group-by=team", f"--file={file}", _HORIZON, *self._flags]
+        return ["report", "--group-by=team", f"--file={file}", *self._flags]
 
     def backtest(self, file: str | Path) -> list[str]:
         return ["backtest", f"--file={file}", *self._flags]
@@ -51,6 +51,7 @@ class Week:
             f"--prometheus-url={self.prometheus_url}",
             f"--until={format_time(self.until)[:10]}",
             f"--step={format_duration(_SCRAPE)}",
+            _HORIZON,
             f"--policy={self.objects}",
             *(f"--price={price}" for price in PRICES),
         ]

@@ -130,7 +130,8 @@ class History:
         if self._census.scrape_interval > SLOWEST_SAMPLING + 1:
             self.notes.append(
                 f"GPUs were sampled every {format_duration(self._census.scrape_interval)}. The "
-                f"operator gives no verdict beyond {format_duration(SLOWEST_SAMPLING)}."
+                f"operator needs a sample at least every {format_duration(SLOWEST_SAMPLING)}, so "
+                "it could not have judged them."
             )
 
 

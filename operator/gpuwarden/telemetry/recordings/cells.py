@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from gpuwarden.telemetry.recordings.bounds import LONGEST_CELL
 
-TIME_UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+TIME_UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 CTIME = re.compile(
     rf"[A-Z][a-z]{{2}} ({'|'.join(_MONTHS)}) +(\d\d?) (\d\d:\d\d:\d\d) (?:[A-Z]{{3,5}} )?(\d{{4}})"
@@ -25,6 +25,8 @@ _OTHER_SPACE = re.compile(r"(?<=\d)[\u2009\u2019\u202f\ufffd](?=\d{3}|[A-Za-z%])
 _FRACTION = re.compile(r"[-+]?\d*([.,])\d+")
 _CLOCK = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)\s*([ap]m)?", re.I)
 _YEAR_FIRST = re.compile(r"(\d{4})[/.-](\d{1,2})[/.-](\d{1,2})[ Tt_]+(\d{1,2})(:.*)")
+# With points, the day always comes first. With slashes, it may be the month.
+_DAY_FIRST = re.compile(r"(\d{1,2})\.(\d{1,2})\.(\d{4}) +(\d{1,2})(:\d\d:.*)")
 
 
 def is_absent(cell: str) -> bool:
@@ -81,6 +83,8 @@ def read_time(cell: str, unit: str, decimal: str | None) -> tuple[str, float]:
         return _TIME_OF_DAY, hour * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
     if parts := _YEAR_FIRST.fullmatch(cell):
         cell = "{}-{:0>2}-{:0>2}T{:0>2}{}".format(*parts.groups())
+    elif parts := _DAY_FIRST.fullmatch(cell):
+        cell = "{2}-{1:0>2}-{0:0>2}T{3:0>2}{4}".format(*parts.groups())
     elif ctime := CTIME.fullmatch(cell):
         month, day, time, year = ctime.groups()
         cell = f"{year}-{_MONTHS.index(month) + 1:02}-{day:0>2}T{time}"
@@ -88,7 +92,8 @@ def read_time(cell: str, unit: str, decimal: str | None) -> tuple[str, float]:
         moment = datetime.fromisoformat(cell.upper().removesuffix(" UTC"))
     except ValueError:
         raise ValueError(
-            "is not a time that can be read. Write the year first, as in 2030-01-31 18:00:00"
+            "is not a time that can be read. Write the year first, as in 2030-01-31 18:00:00, "
+            "or ignore the times and give the time between samples, as in --interval 5s"
         ) from None
     return "a date and time", moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from gpuwarden.errors import InputError
+from gpuwarden.telemetry.recordings.cells import TIME_UNITS
 from gpuwarden.telemetry.recordings.names import meaning_of
 
 SKIP = "skip"
@@ -38,6 +39,8 @@ class NamedColumn:
             raise InputError(
                 f"--column must be ROLE=NAME, such as util=busy. The roles are {', '.join(ROLES)}"
             )
+        if role == "time" and unit and unit not in TIME_UNITS:
+            raise InputError(f"the unit of --column time must be one of {', '.join(TIME_UNITS)}")
         return cls(role, name, unit)
 
     def matches(self, name: str) -> bool:

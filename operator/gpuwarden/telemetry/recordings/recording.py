@@ -27,6 +27,7 @@ from gpuwarden.telemetry.samples import LONGEST_STEP, SLOWEST_SAMPLING, PodSampl
 COARSEST = 3600
 """The longest time that one sample may stand for."""
 _POD = "recording"
+_FEW_SECONDS, _MANY_ROWS = 32, 60
 _YEAR = 365.25 * 86400
 
 
@@ -155,6 +156,11 @@ def _read(text: str, hints: Hints) -> Recording:
     gpus = {name: [(sample.at, sample.reading) for sample in gpu] for name, gpu in samples.items()}
     intervals = sorted(b[0] - a[0] for gpu in gpus.values() for a, b in pairwise(gpu))
     interval = median(intervals) if intervals else LONGEST_STEP
+    if sum(intervals) < _FEW_SECONDS * len(gpus) and rows.count > _MANY_ROWS * len(gpus):
+        notes.append(
+            f"Its {rows.count:,} rows span very little time. If its times are a spreadsheet's "
+            "dates, which count days, add --column time:d=NAME."
+        )
     step = min(max(round(interval), 1), LONGEST_STEP)
     if SLOWEST_SAMPLING + 1 < interval <= COARSEST + 1:
         # A step that most intervals fit in, since one with no sample is unseen.
