@@ -1,6 +1,5 @@
 """Sweeps while this replica leads, and keeps it ready to while it does not."""
 
-import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -103,8 +102,6 @@ class Loop:
 
     def _lead(self, began: float) -> str | None:
         result = "error"
-        # A large sweep makes a million short-lived objects, and hardly a cycle to look for.
-        gc.disable()
         try:
             reconciler = self._current_reconciler()
             self.relister.check()
@@ -114,7 +111,6 @@ class Loop:
             self.relister.schedule_relist()
             return str(error)
         finally:
-            gc.enable()
             self.reporting.metrics.observe_sweep(result, self._clock.monotonic() - began)
         if reconciler.has_backlog and not failure:
             self._due = 0

@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 _SHUTDOWN_WAIT = 5
 _SHORTEST_CHECK = 3
-# By Python's own thresholds, listing a large cluster would be spent looking for cycles.
+# A large sweep makes a million short-lived objects and few cycles. By Python's own thresholds,
+# looking for cycles takes two fifths of its time. Not looking at all doubles the peak memory.
 _COLLECT_AFTER = (100_000, 10, 10)
 
 
