@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import threading
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gpuwarden.api.inspection import Inspection
@@ -60,6 +61,7 @@ _OPTIONAL = {resource for resource in WATCHED if resource.group not in _BUILT_IN
 }
 _REPLICA_SET = Kind(resources.REPLICA_SETS, WorkloadClass.SERVING)
 _STATUS_TEXT = "statusText"
+_LONGEST_SHARED = 100
 
 
 class _Entry(NamedTuple):
@@ -99,6 +101,7 @@ class Store:
             return
         try:
             custom = self.kinds.custom.get(resource)
+            body = {**body, "metadata": _with_shared_strings(metadata)}
             facts = custom.read(body) if custom else _facts(resource, body)
         except (KeyError, TypeError, ValueError, AttributeError):
             log.exception("cannot read %s %s", resource.kind, metadata.get("name"))
@@ -164,6 +167,23 @@ class Store:
         known = self._objects[resource].get(uid)
         newer = known is None or (known.facts is not None and known.version < version)
         return newer and self.keeps(namespace)
+
+
+# Bounded, since Python 3.12 never frees an interned string.
+_shared_string = lru_cache(4096)(str)
+
+
+def _with_shared_strings(value: Any) -> Any:
+    """The pods of one job repeat nearly all of their metadata."""
+    if isinstance(value, dict):
+        return {
+            _shared_string(key): inner if key == "managedFields" else _with_shared_strings(inner)
+            for key, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [_with_shared_strings(inner) for inner in value]
+    is_short = isinstance(value, str) and len(value) <= _LONGEST_SHARED
+    return _shared_string(value) if is_short else value
 
 
 def _facts(resource: Resource, body: Json) -> object:
