@@ -40,7 +40,8 @@ def create_backlog(api: KubeApi, fleet: Fleet, started: float) -> None:
     def complete(job: Job) -> None:
         made = api.get(JOBS.path(job.namespace, job.name))
         for rank, pod in enumerate(job.pods):
-            earlier = pod._replace(name=f"{pod.name}-done")
+            # On a node, a sweep could see it before it has ended, and give its Job a fresh wait.
+            earlier = pod._replace(name=f"{pod.name}-done", node="")
             _create_pod(api, earlier, _metadata(made, rank), _pod_spec(pod.gpus), _done(started))
 
     def queue(numbered: tuple[int, Job]) -> None:
