@@ -44,8 +44,8 @@ def _works_otherwise(pod: PodTrack) -> bool:
     """Video, copies and bursts between samples are work that no share of kernel time measures."""
     return any(
         gpu.reading.codec
-        or (gpu.reading.memory_activity or 0) > max(gpu.reading.kernel or 0, FAINT_UTIL)
-        or (gpu.reading.kernel or 0) <= NO_KERNEL
+        or (gpu.reading.memory_activity or 0) > max(gpu.kernel, FAINT_UTIL)
+        or gpu.kernel <= NO_KERNEL
         for gpu in pod.gpus.values()
         if gpu.state is GpuState.WORKING
     )
