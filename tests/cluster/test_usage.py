@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 
 import pytest
 import requests
@@ -34,10 +35,14 @@ def test_usage_and_advice_reach_status_metrics_and_both_commands(bare_cluster, c
     cluster.run(job, progress={"metric": "train_tokens_total"}, model=model)
     cluster.create(target("Pod", "unwatched", "no-metrics"))
     wanted = {"kernel": 1, "sm": 0.3, "unseen": 0, "costPerHour": 8, "peakMemory": 0.753}
-    status = cluster.wait_status(advice=[{"name": "FewSMsActive"}], usage=wanted)
-    assert status["usage"]["mfu"] == pytest.approx(0.2, abs=0.03)
+    # A window that holds the job's start also holds its resting clock, so these are waited for.
     ofu = pytest.approx(0.2 * 1755 / 1830, abs=0.002)
-    assert status["usage"]["ofu"] == ofu
+    wanted |= {"mfu": pytest.approx(0.2, abs=0.03), "ofu": ofu}
+    cluster.wait_status(advice=[{"name": "FewSMsActive"}], usage=wanted)
+    ratio = partial(cluster.metric, measure="ofu")
+    cluster.wait("the cluster's OFU", lambda: ratio("cluster_utilization_ratio") == ofu)
+    place = {"workload": "app", "workload_namespace": cluster.namespace}
+    assert ratio("workload_utilization_ratio", **place) == ofu
 
     explained = cli("explain", "app").out
     for words in ("util     ", "verdict  ", "for 1 EUR", "FewSMsActive: Kernels run 100%"):
@@ -61,9 +66,6 @@ def test_usage_and_advice_reach_status_metrics_and_both_commands(bare_cluster, c
     assert seconds("busy") == pytest.approx(seconds("paid") - seconds("unseen"))
     assert seconds("unseen") > seconds("paid") / 4
     assert seconds("paid", "(unallocated)") > 10 * seconds("paid")
-    assert float(values['gpuwarden_cluster_utilization_ratio{measure="ofu"}']) == ofu
-    place = f'workload="app",workload_namespace="{cluster.namespace}"'
-    assert float(values[f'gpuwarden_workload_utilization_ratio{{measure="ofu",{place}}}']) == ofu
     assert values['gpuwarden_advised_workloads{advice="FewSMsActive"}'] == "1.0"
 
 
