@@ -2,13 +2,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from gpuwarden.telemetry.answers import Point
 from gpuwarden.telemetry.columns import read_columns
 
 TIMES = range(30, 61, 15)
 
 
 def column(times, texts):
-    answer = [{"metric": {}, "values": list(zip(times, texts, strict=True))}]
+    answer = [({}, list(map(Point, times, texts)))]
     ((_, values),) = read_columns(SimpleNamespace(query_range=lambda *_: answer), "up", TIMES)
     return values
 

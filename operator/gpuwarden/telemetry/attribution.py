@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import repeat
 
 from gpuwarden.api.pods import GpuPod, mig_part
-from gpuwarden.telemetry.columns import Column, Labels, highest
+from gpuwarden.telemetry.answers import Labels
+from gpuwarden.telemetry.columns import Column, highest
 from gpuwarden.telemetry.queries import POD_LABELS
 from gpuwarden.telemetry.samples import SIGNAL_LIMITS, Extras, Means, Reading, Step
 from gpuwarden.telemetry.spelling import board_name

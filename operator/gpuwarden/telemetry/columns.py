@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from operator import itemgetter
+from operator import attrgetter
 
+from gpuwarden.telemetry.answers import Labels, Point
 from gpuwarden.telemetry.prometheus import TOO_LARGE, Prometheus, TelemetryError
 from gpuwarden.telemetry.scope import SHORT_QUERY, Filter
 
-Labels = Mapping[str, str]
 Column = list[float | None]
 Series = tuple[Labels, Column]
 Answers = Mapping[str, Iterable[Series]]
 # Azure's and Amazon's stores refuse a query that spans over 32 days.
 _LONGEST_RANGE = 30 * 86400
 _LONG_QUERY = 500_000
-_VALUE = itemgetter(1)
+_FEW = 2
+_TEXT = attrgetter("text")
 
 
 def windows(since: int, until: int) -> Iterator[tuple[int, int]]:
@@ -47,33 +48,35 @@ def read_columns(prometheus: Prometheus, query: str, times: range) -> list[Serie
     """A query that the server finds too large is asked in halves, so a series may come twice."""
     most = max(_LONGEST_RANGE // times.step, 1)
     parts = (times[start : start + most] for start in range(0, len(times), most))
-    return [series for part in parts for series in _read(prometheus, query, part, times)]
+    places: dict[float, int] = {float(at): place for place, at in enumerate(times)}
+    return [
+        (labels, _column(points, places))
+        for part in parts
+        for labels, points in _read(prometheus, query, part)
+    ]
 
 
-def _read(prometheus: Prometheus, query: str, part: range, times: range) -> Iterator[Series]:
+def _read(prometheus: Prometheus, query: str, part: range) -> list[tuple[Labels, list[Point]]]:
     try:
-        answer = prometheus.query_range(query, part[0], part[-1], part.step)
+        return prometheus.query_range(query, part[0], part[-1], part.step)
     except TelemetryError as error:
         if error.reason != TOO_LARGE or len(part) == 1:
             raise
-        for half in (part[: len(part) // 2], part[len(part) // 2 :]):
-            yield from _read(prometheus, query, half, times)
-        return
-    places: dict[float, int] = {at: place for place, at in enumerate(times)}
-    for series in answer:
-        yield series["metric"], _column(series["values"], places)
+    half = len(part) // 2
+    return _read(prometheus, query, part[:half]) + _read(prometheus, query, part[half:])
 
 
-def _column(points: list[tuple[float, str]], places: Mapping[float, int]) -> Column:
-    # Most series have every step, and those are quicker to check whole.
-    if len(points) == len(places) and points[0][0] in places and points[-1][0] in places:
-        values = list(map(float, map(_VALUE, points)))
+def _column(points: list[Point], places: Mapping[float, int]) -> Column:
+    # A long series with every step is quicker to check whole.
+    if len(points) == len(places) > _FEW and points[0].at in places and points[-1].at in places:
+        values = list(map(float, map(_TEXT, points)))
         if sum(values) < math.inf and min(values) >= 0:
             return list(values)
     column: Column = [None] * len(places)
-    for at, text in points:
+    for point in points:
         # A caching front end may move steps onto a grid of its own.
-        if (place := places.get(at)) is not None and 0 <= (value := float(text)) < math.inf:
+        place, value = places.get(point.at), float(point.text)
+        if place is not None and 0 <= value < math.inf:
             column[place] = value
     return column
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from gpuwarden.api.pods import GpuPod
+from gpuwarden.telemetry.answers import Labels
 from gpuwarden.telemetry.attribution import (
     Device,
     DeviceKey,
@@ -10,7 +11,7 @@ from gpuwarden.telemetry.attribution import (
     device_key,
     drop_board_figures,
 )
-from gpuwarden.telemetry.columns import Answers, Column, Labels, Series, highest, scaled
+from gpuwarden.telemetry.columns import Answers, Column, Series, highest, scaled
 from gpuwarden.telemetry.queries import (
     GPU_METRICS,
     HOST_LABELS,

@@ -2,20 +2,28 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import requests
+from msgspec import DecodeError, Raw
 from prometheus_api_client import PrometheusConnect
-from pydantic_core import from_json
 from urllib3.util.retry import Retry
 
 from gpuwarden.api.model import Json
 from gpuwarden.errors import GpuwardenError, InputError
 from gpuwarden.telemetry.access import Access
+from gpuwarden.telemetry.answers import (
+    Answer,
+    Labels,
+    Point,
+    read_answer,
+    read_error,
+    read_instant,
+    read_range,
+)
 from gpuwarden.telemetry.refusals import URL_SETTING, Refusal
 from gpuwarden.telemetry.signing import Signer, SigningError, signer_for
-from gpuwarden.telemetry.spelling import respell
 
 # Thanos and VictoriaMetrics answer with whatever they have, unless told not to.
 _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
@@ -38,6 +46,7 @@ _RETRY = Retry(
     raise_on_status=False,
     respect_retry_after_header=False,
 )
+_Result = TypeVar("_Result")
 
 
 class TelemetryError(GpuwardenError):
@@ -67,9 +76,8 @@ class _Session(requests.Session):
         form: dict[str, Any] = {"data" if is_post else "params": params | hints}
         with super().request("POST" if is_post else method, url, **options, **form) as response:
             body = _bounded_body(response)
-        answer = _parsed(body)
         if response.status_code != 200:
-            refusal = Refusal.of(response.status_code, answer, bytes(body[:2000]))
+            refusal = Refusal.of(response.status_code, read_error(body), bytes(body[:2000]))
             # Learnt from the answer, since a proxy in front of the store hides which one it is.
             if refusal.unknown_parameters & hints.keys():
                 self._hints = {}
@@ -79,9 +87,9 @@ class _Session(requests.Session):
                 TOO_LARGE if refusal.is_over_a_limit else "PrometheusError",
                 f"Prometheus answered {refusal.status} {response.reason}. {advice}".strip(),
             )
-        _require_whole(answer)
-        respell(answer["data"]["result"], params["query"])
-        response.json = lambda **_: answer  # type: ignore[method-assign]  # parse it only once
+        _require_whole(answer := read_answer(body))
+        # The library would parse it again, and more slowly.
+        response.json = lambda **_: {"data": {"result": answer.data.result}}  # type: ignore[method-assign]
         return response
 
 
@@ -98,23 +106,10 @@ def _bounded_body(response: requests.Response) -> bytearray:
     return body
 
 
-def _parsed(body: bytearray) -> Json:
-    try:
-        answer = from_json(body)
-    except ValueError:
-        return {}
-    return answer if isinstance(answer, dict) else {}
-
-
-def _require_whole(answer: Json) -> None:
-    data = answer.get("data")
-    if not isinstance(data, dict) or not isinstance(data.get("result"), list):
-        raise TelemetryError(
-            "PrometheusError", f"The answer is not from a Prometheus API. Check {URL_SETTING}."
-        )
+def _require_whole(answer: Answer) -> None:
     # Some versions file hints about a query's style among the warnings.
-    warnings = [w for w in answer.get("warnings") or [] if not str(w).startswith("PromQL info")]
-    if warnings or answer.get("isPartial"):
+    warnings = [w for w in answer.warnings or [] if not str(w).startswith("PromQL info")]
+    if warnings or answer.is_partial:
         detail = str(warnings[0])[:200] if warnings else "isPartial"
         raise TelemetryError("PartialAnswer", f"Prometheus gave a partial answer: {detail}")
 
@@ -153,16 +148,30 @@ class Prometheus:
         return float(result[0]["value"][1])
 
     def query(self, query: str, at: int | None = None) -> list[Json]:
-        return self._ask(self._client.custom_query, query, **({} if at is None else {"time": at}))
+        when = {} if at is None else {"time": at}
+        return self._ask(self._client.custom_query, read_instant, query, **when)
 
-    def query_range(self, query: str, start: int, end: int, step: int) -> list[Json]:
+    def query_range(
+        self, query: str, start: int, end: int, step: int
+    ) -> list[tuple[Labels, list[Point]]]:
         first, last = (datetime.fromtimestamp(at, UTC) for at in (start, end))
-        return self._ask(self._client.custom_query_range, query, first, last, str(step))
+        return self._ask(self._client.custom_query_range, read_range, query, first, last, str(step))
 
-    def _ask(self, call: Callable[..., list[Json]], *arguments: object, **more: int) -> list[Json]:
+    def _ask(
+        self,
+        call: Callable[..., Raw],
+        read: Callable[[Raw, str], _Result],
+        query: str,
+        *arguments: object,
+        **more: int,
+    ) -> _Result:
         params = {**more, "timeout": f"{self._timeout:g}"}
         try:
-            return call(*arguments, params=params)
+            return read(call(query, *arguments, params=params), query)
+        except DecodeError:
+            raise TelemetryError(
+                "PrometheusError", f"The answer is not from a Prometheus API. Check {URL_SETTING}."
+            ) from None
         except SigningError as error:
             raise TelemetryError("PrometheusUnreachable", str(error)) from None
         except (OSError, ValueError) as error:

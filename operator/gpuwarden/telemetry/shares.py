@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from gpuwarden.api.pods import GpuPod
+from gpuwarden.telemetry.answers import Labels
 from gpuwarden.telemetry.attribution import Device, DeviceKey, PodIndex
-from gpuwarden.telemetry.columns import Labels, Series
+from gpuwarden.telemetry.columns import Series
 from gpuwarden.telemetry.queries import SHARE_BOARD_LABELS
 from gpuwarden.telemetry.spelling import board_name
 

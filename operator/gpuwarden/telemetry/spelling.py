@@ -1,10 +1,9 @@
 """Gives labels their usual spelling back. Azure Monitor and some collectors lose their case."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import lru_cache
 
-from gpuwarden.api.model import Json
 from gpuwarden.telemetry.queries import NAME_LABEL, OTHER_SPELLINGS
 
 _OTHERS = frozenset(OTHER_SPELLINGS)
@@ -12,19 +11,24 @@ _TAGS = re.compile(rf'"{NAME_LABEL}", "([^"]*)"')
 _BRANDS = {word.upper(): word for word in ("Tesla", "GeForce", "Quadro", "Ada", "Generation")}
 
 
-def respell(answer: Iterable[Json], query: str) -> None:
+def respell(labels: dict[str, str]) -> dict[str, str]:
     """A board's UUID stays as it came, since a later query may have to match it."""
-    tags = set(_TAGS.findall(query))
-    by_lower_case = {tag.lower(): tag for tag in tags}
-    for series in answer:
-        labels = series["metric"]
-        if not _OTHERS.isdisjoint(labels):
-            for other in _OTHERS.intersection(labels):
-                labels.setdefault(OTHER_SPELLINGS[other], labels.pop(other))
-        if "modelName" in labels:
-            labels["modelName"] = _model(labels["modelName"])
-        if tags and (tag := labels.get(NAME_LABEL)) and tag not in tags:
-            labels[NAME_LABEL] = by_lower_case.get(tag.lower(), tag)
+    for other in _OTHERS.intersection(labels):
+        labels.setdefault(OTHER_SPELLINGS[other], labels.pop(other))
+    if "modelName" in labels:
+        labels["modelName"] = _model(labels["modelName"])
+    return labels
+
+
+def tags_in(query: str) -> dict[str, str]:
+    """The values that it gives NAME_LABEL, by each way in which they may come back."""
+    tags = _TAGS.findall(query)
+    return {tag.lower(): tag for tag in tags} | {tag: tag for tag in tags}
+
+
+def respell_tag(labels: Mapping[str, str], tags: Mapping[str, str]) -> Mapping[str, str]:
+    tag = labels.get(NAME_LABEL, "")
+    return labels if tags.get(tag, tag) == tag else {**labels, NAME_LABEL: tags[tag]}
 
 
 def board_name(uuid: str) -> str:

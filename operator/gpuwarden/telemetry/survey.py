@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain, repeat
 
 from gpuwarden.api.pods import GpuPod
+from gpuwarden.telemetry.answers import Labels
 from gpuwarden.telemetry.attribution import Device, device_key
-from gpuwarden.telemetry.columns import Answers, Column, Labels, Series
+from gpuwarden.telemetry.columns import Answers, Column, Series
 from gpuwarden.telemetry.samples import Lows
 from gpuwarden.telemetry.spelling import board_name
 

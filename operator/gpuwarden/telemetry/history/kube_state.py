@@ -7,8 +7,9 @@ from functools import partial
 
 from gpuwarden.api.pods import mig_part
 from gpuwarden.telemetry import queries
+from gpuwarden.telemetry.answers import Labels
 from gpuwarden.telemetry.attribution import pod_named
-from gpuwarden.telemetry.columns import Labels, read_columns, windows
+from gpuwarden.telemetry.columns import read_columns, windows
 from gpuwarden.telemetry.history.series_index import PodName
 from gpuwarden.telemetry.prometheus import Prometheus
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuwarden.api.pods import mig_part
-from gpuwarden.telemetry.columns import Labels, read_columns
+from gpuwarden.telemetry.answers import Labels
+from gpuwarden.telemetry.columns import read_columns
 from gpuwarden.telemetry.prometheus import Prometheus
 
 _STEPS_AT_ONCE = 5000

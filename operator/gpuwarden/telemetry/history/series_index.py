@@ -7,8 +7,9 @@ from itertools import pairwise
 from statistics import median
 
 from gpuwarden.telemetry import queries
+from gpuwarden.telemetry.answers import Labels
 from gpuwarden.telemetry.attribution import device_key, pod_named
-from gpuwarden.telemetry.columns import Labels, read_columns
+from gpuwarden.telemetry.columns import read_columns
 from gpuwarden.telemetry.prometheus import Prometheus
 
 PodName = tuple[str, str]

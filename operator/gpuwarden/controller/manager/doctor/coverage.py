@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.controller.manager.doctor.check import Check
 from gpuwarden.controller.manager.doctor.survey import Survey
+from gpuwarden.telemetry.answers import Labels
 from gpuwarden.telemetry.attribution import pod_named
-from gpuwarden.telemetry.columns import Labels
 from gpuwarden.telemetry.queries import POD_LABELS
 
 _SHARED_GPU = "nvidia.com/gpu.shared"
