@@ -1,7 +1,9 @@
 """Keeps the inventory true where watches cannot: they never report what was deleted in a gap."""
 
 import logging
+import threading
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from gpuwarden.cache.store import NAMESPACED, Store
 from gpuwarden.clock import Clock
@@ -15,6 +17,17 @@ log = logging.getLogger(__name__)
 # For the gaps that leave no sign.
 _RELIST_EVERY = 900
 _LISTING_ENDS_AFTER = 2
+# Fewer are cheap to list again, and might all have been replaced during a second gap.
+_MANY = 500
+
+
+@dataclass
+class _Listing:
+    """What a watch has shown since it began to list."""
+
+    at: float = 0
+    listed: set[str] = field(default_factory=set)
+    changed: set[str] = field(default_factory=set)
 
 
 class Relister:
@@ -26,6 +39,8 @@ class Relister:
         self._api = api
         self._selector = namespace_selector
         self._due: dict[Resource, float] = {}
+        self._listings: dict[Resource, _Listing] = {}
+        self._lock = threading.Lock()
 
     def fill(self) -> None:
         if self._selector:
@@ -52,8 +67,29 @@ class Relister:
         for resource in resources or self.store.watched:
             self._due[resource] = self._clock.monotonic() + _LISTING_ENDS_AFTER
 
+    def note_watched(self, resource: Resource, uid: str, is_listed: bool) -> None:
+        """A watch lists after a gap. What it then leaves out may have been deleted meanwhile."""
+        with self._lock:
+            listing = self._listings.get(resource)
+            if is_listed:
+                if listing is None or uid in listing.listed:
+                    listing = self._listings[resource] = _Listing()
+                listing.at = self._clock.monotonic()
+                listing.listed.add(uid)
+            elif listing:
+                listing.changed.add(uid)
+
+    def _check_listings(self, now: float) -> None:
+        with self._lock:
+            for resource, listing in list(self._listings.items()):
+                if now >= listing.at + _LISTING_ENDS_AFTER:
+                    del self._listings[resource]
+                    unseen = self.store.uids(resource) - listing.listed - listing.changed
+                    if unseen or len(listing.listed) < _MANY:
+                        self._due[resource] = now
+
     def relist_due(self) -> None:
-        now = self._clock.monotonic()
+        self._check_listings(now := self._clock.monotonic())
         self._relist(
             [
                 kind

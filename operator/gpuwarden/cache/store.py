@@ -145,6 +145,11 @@ class Store:
             for uid in unconfirmed:
                 self._objects[resource].pop(uid, None)
 
+    def uids(self, resource: Resource) -> set[str]:
+        with self._lock:
+            entries = self._objects[resource].items()
+            return {uid for uid, entry in entries if entry.facts is not None}
+
     def is_superseded(self, resource: Resource) -> bool:
         """Whether a version of the same kind that comes earlier in WATCHED is served."""
         earlier = self.watched[: self.watched.index(resource)]

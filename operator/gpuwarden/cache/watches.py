@@ -94,11 +94,11 @@ def _registry(
 
         @kopf.on.event(group, version, resource.plural, id=resource.path(), registry=registry)
         async def changed(event: kopf.RawEvent, **_: Any) -> None:
+            uid = event["object"]["metadata"]["uid"]
             relister.store.put(resource, dict(event["object"]))
             if event["type"] == "DELETED":
-                relister.store.remove(resource, event["object"]["metadata"]["uid"])
-            elif event["type"] is None:  # kopf is listing, so there was a gap
-                relister.schedule_relist(resource)
+                relister.store.remove(resource, uid)
+            relister.note_watched(resource, uid, is_listed=event["type"] is None)
 
     for resource in resources:
         watch(resource)
