@@ -17,7 +17,7 @@ from gpuwarden.plan.action_outcomes import action_under_way
 from gpuwarden.workloads.kinds.base import Target
 
 # So that a large fleet's first sweep does not keep the verdicts waiting.
-_CREATED_PER_SWEEP = 500
+_CREATED_PER_SWEEP = 2500
 # The last is an unknown owner whose pods have gone.
 _NOT_OURS = ("DuplicateTarget", "NotTopOwner", "ReservationPod", "UnsupportedKind")
 
@@ -73,7 +73,7 @@ def _withdraw_warning(known: Target, resolution: Resolution, services: Services)
 
 
 def _create_missing(resolution: Resolution, services: Services) -> int:
-    snapshot, created = resolution.snapshot, 0
+    snapshot = resolution.snapshot
     missing = (
         target
         for target in snapshot.gpu_owners()
@@ -84,14 +84,17 @@ def _create_missing(resolution: Resolution, services: Services) -> int:
     taken = {
         (known["metadata"]["namespace"], known["metadata"]["name"]) for known in snapshot.workloads
     }
-    for target in islice(missing, _CREATED_PER_SWEEP):
+
+    def create(target: Target) -> bool:
         with logging_api_errors(f"{target.namespace}/{target}"):
             body = services.api.create(
                 WORKLOADS.path(target.namespace), _workload_for(target, taken)
             )
             services.store.put(WORKLOADS, body)
-            created += 1
-    return created
+            return True
+        return False
+
+    return sum(services.write_pool.map(create, islice(missing, _CREATED_PER_SWEEP)))
 
 
 def _workload_for(target: Target, taken: set[tuple[str, str]]) -> Json:
