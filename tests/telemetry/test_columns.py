@@ -1,16 +1,25 @@
+import json
 from types import SimpleNamespace
 
 import pytest
 
-from gpuwarden.telemetry.answers import Point
+from gpuwarden.telemetry.answers import read_range
 from gpuwarden.telemetry.columns import read_columns
 
 TIMES = range(30, 61, 15)
 
 
 def column(times, texts):
-    answer = [({}, list(map(Point, times, texts)))]
-    ((_, values),) = read_columns(SimpleNamespace(query_range=lambda *_: answer), "up", TIMES)
+    """Some stores put spaces in their JSON."""
+    result = [{"metric": {}, "values": list(zip(times, texts, strict=True))}]
+    tight, spaced = (read(json.dumps(result, separators=(gap, ":"))) for gap in (",", ", "))
+    assert tight == spaced
+    return tight
+
+
+def read(text):
+    store = SimpleNamespace(query_range=lambda *_: read_range(text.encode(), "up"))
+    ((_, values),) = read_columns(store, "up", TIMES)
     return values
 
 

@@ -1,30 +1,24 @@
 """Decodes Prometheus's answers. A large sweep has tens of thousands of series."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from itertools import chain
 from typing import TypeVar
 
 from msgspec import DecodeError, Raw, Struct, json
 
 from gpuwarden.api.model import Json
-from gpuwarden.telemetry.spelling import respell, respell_tag, tags_in
+from gpuwarden.telemetry.spelling import respell, tags_in
 
 Labels = Mapping[str, str]
+Points = list[float]
+"""Times and values in turn."""
 
-# Every sweep brings the same labels again. This holds those of about 12,000 GPUs.
-_LABEL_SETS_KEPT = 32_768
-_LONGEST_KEPT = 1000
 _Shape = TypeVar("_Shape")
 
 
-class Point(Struct, array_like=True, gc=False):
-    at: float
-    text: str
-
-
 class _Series(Struct, gc=False):
-    metric: Raw
-    values: list[Point]
+    metric: dict[str, str]
+    values: list[Points]
 
 
 class _Data(Struct):
@@ -47,19 +41,19 @@ def read_answer(body: bytearray) -> Answer:
 def read_instant(result: Raw, query: str) -> list[Json]:
     found, tags = _decode(result, list[Json]), tags_in(query)
     for series in found:
-        series["metric"] = respell_tag(respell(series["metric"]), tags)
+        respell(series["metric"], tags)
     return found
 
 
-def read_range(result: Raw, query: str) -> list[tuple[Labels, list[Point]]]:
-    """The labels are shared between answers."""
-    found = [
-        ((_kept_labels if len(text) <= _LONGEST_KEPT else _labels)(text), series.values)
-        for series in _decode(result, list[_Series])
-        for text in (bytes(series.metric),)
+def read_range(result: Raw, query: str) -> list[tuple[Labels, Points]]:
+    # A list for each point would take most of the time, so they are joined first. Values come as
+    # strings, and the decoder knows every spelling but one.
+    text = bytes(result).replace(b'"],[', b'",').replace(b'"+Inf"', b'"Inf"')
+    found, tags = _decode(text, list[_Series]), tags_in(query)
+    return [
+        (respell(it.metric, tags), it.values[0] if len(it.values) == 1 else [*chain(*it.values)])
+        for it in found
     ]
-    tags = tags_in(query)
-    return [(respell_tag(labels, tags), points) for labels, points in found] if tags else found
 
 
 def read_error(body: bytearray) -> Json:
@@ -72,13 +66,6 @@ def read_error(body: bytearray) -> Json:
 
 def _decode(text: bytes | bytearray | Raw, shape: type[_Shape]) -> _Shape:
     try:
-        return json.decode(text, type=shape)
+        return json.decode(text, type=shape, strict=False)
     except UnicodeDecodeError as error:
         raise DecodeError from error
-
-
-def _labels(text: bytes) -> Labels:
-    return respell(_decode(text, dict[str, str]))
-
-
-_kept_labels = lru_cache(_LABEL_SETS_KEPT)(_labels)

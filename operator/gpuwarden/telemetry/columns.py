@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from operator import attrgetter
+from typing import cast
 
-from gpuwarden.telemetry.answers import Labels, Point
+from gpuwarden.telemetry.answers import Labels, Points
 from gpuwarden.telemetry.prometheus import TOO_LARGE, Prometheus, TelemetryError
 from gpuwarden.telemetry.scope import SHORT_QUERY, Filter
 
@@ -14,8 +14,6 @@ Answers = Mapping[str, Iterable[Series]]
 # Azure's and Amazon's stores refuse a query that spans over 32 days.
 _LONGEST_RANGE = 30 * 86400
 _LONG_QUERY = 500_000
-_FEW = 2
-_TEXT = attrgetter("text")
 
 
 def windows(since: int, until: int) -> Iterator[tuple[int, int]]:
@@ -56,7 +54,7 @@ def read_columns(prometheus: Prometheus, query: str, times: range) -> list[Serie
     ]
 
 
-def _read(prometheus: Prometheus, query: str, part: range) -> list[tuple[Labels, list[Point]]]:
+def _read(prometheus: Prometheus, query: str, part: range) -> list[tuple[Labels, Points]]:
     try:
         return prometheus.query_range(query, part[0], part[-1], part.step)
     except TelemetryError as error:
@@ -66,17 +64,16 @@ def _read(prometheus: Prometheus, query: str, part: range) -> list[tuple[Labels,
     return _read(prometheus, query, part[:half]) + _read(prometheus, query, part[half:])
 
 
-def _column(points: list[Point], places: Mapping[float, int]) -> Column:
-    # A long series with every step is quicker to check whole.
-    if len(points) == len(places) > _FEW and points[0].at in places and points[-1].at in places:
-        values = list(map(float, map(_TEXT, points)))
-        if sum(values) < math.inf and min(values) >= 0:
-            return list(values)
+def _column(points: Points, places: Mapping[float, int]) -> Column:
+    values = points[1::2]
+    # Most series have every step, and those are quicker to check whole.
+    is_whole = len(values) == len(places) and points[0] in places and points[-2] in places
+    if is_whole and sum(values) < math.inf and min(values) >= 0:
+        return cast(Column, values)
     column: Column = [None] * len(places)
-    for point in points:
+    for at, value in zip(points[::2], values, strict=False):
         # A caching front end may move steps onto a grid of its own.
-        place, value = places.get(point.at), float(point.text)
-        if place is not None and 0 <= value < math.inf:
+        if (place := places.get(at)) is not None and 0 <= value < math.inf:
             column[place] = value
     return column
 

@@ -16,7 +16,7 @@ from gpuwarden.telemetry.access import Access
 from gpuwarden.telemetry.answers import (
     Answer,
     Labels,
-    Point,
+    Points,
     read_answer,
     read_error,
     read_instant,
@@ -153,7 +153,7 @@ class Prometheus:
 
     def query_range(
         self, query: str, start: int, end: int, step: int
-    ) -> list[tuple[Labels, list[Point]]]:
+    ) -> list[tuple[Labels, Points]]:
         first, last = (datetime.fromtimestamp(at, UTC) for at in (start, end))
         return self._ask(self._client.custom_query_range, read_range, query, first, last, str(step))
 

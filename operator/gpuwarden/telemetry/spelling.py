@@ -11,10 +11,13 @@ _TAGS = re.compile(rf'"{NAME_LABEL}", "([^"]*)"')
 _BRANDS = {word.upper(): word for word in ("Tesla", "GeForce", "Quadro", "Ada", "Generation")}
 
 
-def respell(labels: dict[str, str]) -> dict[str, str]:
+def respell(labels: dict[str, str], tags: Mapping[str, str]) -> dict[str, str]:
     """A board's UUID stays as it came, since a later query may have to match it."""
-    for other in _OTHERS.intersection(labels):
-        labels.setdefault(OTHER_SPELLINGS[other], labels.pop(other))
+    if not _OTHERS.isdisjoint(labels):
+        for other in _OTHERS.intersection(labels):
+            labels.setdefault(OTHER_SPELLINGS[other], labels.pop(other))
+    if tags and labels.get(NAME_LABEL) in tags:
+        labels[NAME_LABEL] = tags[labels[NAME_LABEL]]
     if "modelName" in labels:
         labels["modelName"] = _model(labels["modelName"])
     return labels
@@ -24,11 +27,6 @@ def tags_in(query: str) -> dict[str, str]:
     """The values that it gives NAME_LABEL, by each way in which they may come back."""
     tags = _TAGS.findall(query)
     return {tag.lower(): tag for tag in tags} | {tag: tag for tag in tags}
-
-
-def respell_tag(labels: Mapping[str, str], tags: Mapping[str, str]) -> Mapping[str, str]:
-    tag = labels.get(NAME_LABEL, "")
-    return labels if tags.get(tag, tag) == tag else {**labels, NAME_LABEL: tags[tag]}
 
 
 def board_name(uuid: str) -> str:
