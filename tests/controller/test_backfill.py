@@ -1,15 +1,13 @@
 """A new timeline is filled from a real Prometheus, skipping the history that cannot matter."""
 
 import itertools
-from types import SimpleNamespace
 
 import pytest
 
 from gpuwarden.api.pods import GpuPod
 from gpuwarden.api.status import WorkloadStatus
 from gpuwarden.api.terms import Verdict
-from gpuwarden.controller.observe.observer import Observer
-from gpuwarden.controller.state import Actions, Remembered, Resolved
+from gpuwarden.controller.observe import backfill
 from gpuwarden.judge.timeline import Timeline
 from gpuwarden.judge.verdicts import judge
 from gpuwarden.sandbox.history import HOUR, Node, Past, Pod
@@ -18,17 +16,14 @@ from gpuwarden.telemetry import live
 from gpuwarden.telemetry.access import Access
 from gpuwarden.telemetry.live import LiveTelemetry
 from gpuwarden.telemetry.prometheus import Prometheus
-from gpuwarden.usage.catalog import Catalog
-from gpuwarden.workloads.kinds import kinds_called
+from tests.controller.observing import resolved_job, sweeper
 from tests.memory.clock import ManualClock
-from tests.support import manifests
 from tests.support.simulation import STEP, rules
 
 START, NOW = 1_750_000_000, 2.25
-(JOB,) = kinds_called("job")
 # The phases of each pod, in hours. Each of the three pauses just lengthens a clock.
 JOBS = {
-    "steady": ([(0, "work")],),
+    "steady": ([(0, "steady")],),
     "paused": ([(0, "work"), (0.30, "spin"), (0.49, "work")],),
     "paused-later": ([(0, "work"), (0.33, "idle"), (0.52, "work")],),
     "paused-again": ([(0, "work"), (0.36, "spin"), (0.55, "work"), (1.92, "spin")],),
@@ -63,43 +58,20 @@ def past():
 
 class Fleet:
     def __init__(self, made, telemetry, **statuses):
-        self.telemetry, self.start, self.workloads = telemetry, made.start, {}
+        self.telemetry, self.start, workloads = telemetry, made.start, []
         self.clock = ManualClock(START + NOW * HOUR)
         for job in JOBS:
-            metadata = {"name": job, "namespace": "ml", "uid": job}
-            target = JOB.read(manifests.target("Job") | {"metadata": metadata})
             pods = [
                 GpuPod(pod.name, pod.name, 1, made.start, namespace="ml", node="n1")
                 for pod in made.pods
                 if pod.owner[1] == job
             ]
-            known, actions = (
-                Remembered(statuses.get(job, WorkloadStatus())),
-                Actions([], 0, None, (), None),
-            )
-            self.workloads[job] = Resolved(
-                {"metadata": metadata}, known, actions, target, None, pods, rules(), None, None
-            )
-        pods = [pod for resolved in self.workloads.values() for pod in resolved.pods]
-        self.snapshot = SimpleNamespace(pods=pods, nodes=[], namespaces=["ml"], node_by_name={})
-        settings = SimpleNamespace(
-            step=STEP,
-            interval=30,
-            usage_window=600,
-            patience=60,
-            catalog=Catalog(),
-            namespace_selector=None,
-            lag=0,
-        )
-        source = SimpleNamespace(telemetry=lambda: telemetry)
-        self.observer = Observer(
-            SimpleNamespace(settings=settings, source=source, clock=self.clock)
-        )
+            workloads.append(resolved_job(job, pods, statuses.get(job, WorkloadStatus()), rules()))
+        self._sweep = sweeper(telemetry, self.clock, workloads)
 
     def sweep(self):
         """Return the jobs whose history is still being read."""
-        observation = self.observer.observe(list(self.workloads.values()), self.snapshot)
-        self.observed = dict(zip(JOBS, observation.workloads, strict=True))
+        self.observed = dict(zip(JOBS, self._sweep(), strict=True))
         return {job for job, observed in self.observed.items() if observed.judgement is None}
 
     def assert_as_if_all_was_read(self):
@@ -118,7 +90,10 @@ class Fleet:
                 assert 0 <= observed.measured.longest_pause - whole.longest_pause <= 90, job
 
 
-def test_skipping_steady_work_changes_no_verdict_and_loses_no_pause(past, monkeypatch):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_skipping_steady_work_changes_no_verdict_and_loses_no_pause(past, monkeypatch, is_large):
+    if is_large:
+        monkeypatch.setattr(backfill, "_LARGE_FLEET", 0)
     fleet, folded, observe = Fleet(*past), [], Timeline.observe
 
     def counting(timeline, step, pods):
@@ -128,12 +103,15 @@ def test_skipping_steady_work_changes_no_verdict_and_loses_no_pause(past, monkey
     monkeypatch.setattr(Timeline, "observe", counting)
     assert fleet.sweep() == set()
     every_step = NOW * HOUR / STEP
-    assert folded.count("steady-0") < every_step / 6
+    assert folded.count("steady-0") < every_step / (20 if is_large else 6)
     assert folded.count("oversized-0") < every_step / 2
     fleet.assert_as_if_all_was_read()
 
 
-def test_history_that_outlasts_a_sweep_is_carried_on_by_the_next(past, monkeypatch):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_history_that_outlasts_a_sweep_is_carried_on_by_the_next(past, monkeypatch, is_large):
+    if is_large:
+        monkeypatch.setattr(backfill, "_LARGE_FLEET", 0)
     ticks = itertools.count(step=3)
     monkeypatch.setattr(live, "_STEPS_PER_PIECE", 20)
     fleet = Fleet(*past)

@@ -14,7 +14,7 @@ from gpuwarden.sandbox.nodes import MODEL, RunningPod
 from gpuwarden.telemetry.live import LiveTelemetry
 from gpuwarden.telemetry.samples import HostReading, PodSample, Reading, Step
 from gpuwarden.telemetry.scope import Scope
-from tests.support.survey import surveyed
+from tests.support.survey import lowest, surveyed
 
 _TOKENS_A_SECOND = 4000
 _ENERGY_AT_BOOT = 1e6
@@ -180,6 +180,13 @@ class MemoryTelemetry:
 
     def read_peaks(self, runs, index, scope):
         return self.read(runs, index, (), scope)
+
+    def read_lows(self, runs, index, metrics, scope):
+        for times in runs:
+            first = times[0] - times.step + self.step
+            fine = list(self.read([range(first, times[-1] + 1, self.step)], index, metrics, scope))
+            count = times.step // self.step
+            yield from (lowest(fine[at : at + count]) for at in range(0, len(fine), count))
 
     def read_means(self, times, index, scope):
         return self.read([times], index, (), scope)

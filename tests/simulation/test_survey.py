@@ -4,7 +4,9 @@ from unittest.mock import patch
 
 import pytest
 
+from gpuwarden.controller.observe import backfill
 from gpuwarden.controller.observe.observer import Observer
+from gpuwarden.judge.plain_work import proves_work
 from gpuwarden.telemetry.prometheus import TelemetryError
 from tests.simulation.day import Day
 
@@ -47,3 +49,22 @@ def test_every_sweep_gives_the_same_verdicts(seed):
     assert surveyed == whole
     assert brief_share > 0.05
     assert never == 0
+
+
+@pytest.mark.matrix
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("seed", [2, 3, 6, 7, 8])
+def test_starts_that_pass_over_proven_work_give_the_same_verdicts(seed, monkeypatch):
+    whole, story, _ = verdicts_of(seed, is_surveyed=True)
+    proofs = []
+    monkeypatch.setattr(backfill, "_LARGE_FLEET", 0)
+    monkeypatch.setattr(
+        backfill, "proves_work", lambda *it: (proofs.append(proves_work(*it)), proofs[-1])[1]
+    )
+    proven, own_story, _ = verdicts_of(seed, is_surveyed=True)
+    assert own_story == story
+    # Starved can come a sweep sooner or later, since its buckets begin where the reading does.
+    differing = [one[1] for one, other in zip(proven, whole, strict=True) if one != other]
+    assert set(differing) <= {row[1] for row in whole if row[2] == "Starved"}
+    assert len(differing) < len(whole) / 100
+    assert sum(proofs) > 20

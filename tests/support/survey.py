@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import reduce
 
-from gpuwarden.telemetry.samples import SURVEYED, Lows, PodSample, Reading
+from gpuwarden.telemetry.samples import SURVEYED, Lows, PodSample, Reading, Step
 from gpuwarden.telemetry.survey import lows_of
 
 
@@ -15,13 +15,36 @@ def surveyed(times, steps, in_question):
         yield replace(step, pods=pods, detailed=detailed)
 
 
-def _lows(steps):
+def lowest(steps):
+    """One long step, as LiveTelemetry.read_lows gives it."""
+    step = Step(steps[-1].at, detailed=())
+    for uid, devices in _readings(steps).items():
+        for device, readings in devices.items():
+            lows = {name: _least(readings, name) for name in SURVEYED[:2]}
+            lows["power"] = readings[-1].power
+            facts = (getattr(readings[0], name) for name in ("index", "model", "shared", "part"))
+            step.sample_of(uid).gpus[device] = Reading(*facts, is_brief=True, **lows)
+    for uid, sample in steps[-1].pods.items():
+        step.sample_of(uid).progress = sample.progress
+    return step
+
+
+def _least(readings, name):
+    return min((value for it in readings if (value := getattr(it, name)) is not None), default=None)
+
+
+def _readings(steps):
     readings = defaultdict(lambda: defaultdict(list))
     for step in steps:
         for uid, sample in step.pods.items():
             for device, reading in sample.gpus.items():
                 readings[uid][device].append(reading)
-    return {uid: reduce(Lows.plus, map(_lows_of, own.values())) for uid, own in readings.items()}
+    return readings
+
+
+def _lows(steps):
+    by_pod = _readings(steps).items()
+    return {uid: reduce(Lows.plus, map(_lows_of, own.values())) for uid, own in by_pod}
 
 
 def _lows_of(readings):

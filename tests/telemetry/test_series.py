@@ -14,6 +14,8 @@ from gpuwarden.telemetry.attribution import PodIndex
 from gpuwarden.telemetry.live import LiveTelemetry
 from gpuwarden.telemetry.prometheus import Prometheus
 from gpuwarden.telemetry.scope import Scope
+from gpuwarden.telemetry.stored_names import StoredNames
+from tests.memory.clock import ManualClock
 from tests.support.proxy import proxy_to
 from tests.support.simulation import START, STEP, rules
 from tests.support.stores import wait_until_searchable
@@ -183,6 +185,18 @@ def test_a_name_is_read_from_when_it_first_appears_and_an_absent_one_never(prome
     assert [gpu.codec for gpu in gpus if gpu.codec] == [30, 30]
     read = " ".join(asked["query"] for asked in proxy.queries if "step" in asked)
     assert (decoder in read, "dcgm_enc_utilization" in read) == (True, False)
+
+
+def test_a_range_is_searched_for_names_once_and_again_when_samples_may_have_come(prometheus_url):
+    bench, clock, times = Bench(prometheus_url), ManualClock(), range(START, END, STEP)
+    access = Access(30, labels=[f"namespace={bench.namespace}"])
+    bench.scrape_gpu(IDLE)
+    stored = StoredNames(Prometheus(prometheus_url, access), clock)
+    assert stored.during(times) >= IDLE.keys()
+    bench.scrape_gpu({"dcgm_dec_utilization": 30})
+    assert "dcgm_dec_utilization" not in stored.during(times[10:20])
+    clock.sleep(10)
+    assert "dcgm_dec_utilization" in stored.during(times[10:20])
 
 
 def test_a_free_gpu_is_not_given_to_any_pod(bench):

@@ -13,6 +13,7 @@ from gpuwarden.telemetry.attribution import PodIndex
 from gpuwarden.telemetry.live import LiveTelemetry
 from gpuwarden.telemetry.prometheus import Prometheus
 from gpuwarden.telemetry.scope import Scope
+from tests.support.proxy import proxy_to
 from tests.support.simulation import START, STEP, rules
 from tests.telemetry import test_series as series
 
@@ -81,3 +82,23 @@ def test_every_step_has_the_same_verdict_under_every_name_and_label(request, sto
     surveyable = zip(pods, cases, strict=False)
     assert brief == {pod.name for pod, case in surveyable if case[0] is not series.profiling}
     assert not never
+
+
+def test_detail_is_asked_for_once_and_reaches_only_the_pods_in_question(prometheus_url):
+    bench = series.Bench(prometheus_url)
+    pods = [add_pod(bench, series.up_to_4_8, "Starved") for _ in range(6)]
+    choices = [pods[:1], pods[:1], pods[:2], pods[1:3], pods, pods[:1], []]
+    runs = [range(at, at + 2 * STEP, STEP) for at in range(CHANGE, series.END, 2 * STEP)]
+    with proxy_to(prometheus_url) as proxy:
+        live = LiveTelemetry(Prometheus(proxy.url, Access(30)), STEP)
+        for number, (times, chosen) in enumerate(zip(runs, choices, strict=False)):
+            proxy.queries.clear()
+            scope = Scope.namespaces(pods)
+            *_, step = live.read([times], PodIndex(pods), (), scope, lambda *_, it=chosen: it)
+            for pod in pods:
+                sample = step.pods[pod.uid]
+                (gpu,) = sample.gpus.values()
+                read = [gpu.memory_mib is not None, sample.host.cpu_cores is not None]
+                assert read == [pod in chosen] * 2, number
+            asked = sum("max_over_time(DCGM_FI_DEV_FB_USED{" in it["query"] for it in proxy.queries)
+            assert number > 3 or asked == (1, 1, 2, 2)[number]

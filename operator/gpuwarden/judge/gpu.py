@@ -72,6 +72,9 @@ class GpuTrack:
         self._accept(self._read_at + seconds, latest)
         self.worked_seconds += seconds
 
+    def forget_pace(self) -> None:
+        self._intervals.clear()
+
     def briefly_unseen(self, at: float) -> bool:
         """Whether this is a gap that pauses the GPU's clock, rather than resetting it."""
         silent = self.no_data_reason in (NoDataReason.MISSING, NoDataReason.FROZEN)

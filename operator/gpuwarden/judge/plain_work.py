@@ -1,4 +1,4 @@
-"""Decides from a survey whose steps must be read in detail.
+"""Decides from a survey, or from lowest readings, which steps must be read in detail.
 
 While every GPU of a workload moves memory, no other signal can change its state, and no timer runs.
 Only the starvation window looks back, so its brief steps are read again before they could count.
@@ -14,12 +14,13 @@ from gpuwarden.judge.pod import PodTrack
 from gpuwarden.judge.reading import MEMORY_UTIL_NOISE
 from gpuwarden.judge.starvation import LOW_UTIL, MILD_MEAN_UTIL
 from gpuwarden.judge.timeline import Timeline
-from gpuwarden.telemetry.samples import SLOWEST_SAMPLING, Lows, PodSample, Step
+from gpuwarden.telemetry.samples import SLOWEST_SAMPLING, Lows, PodSample, Reading, Step
 
 # So that a job near the line stays in detail, and is not read twice over and over.
 _CLEAR_MEAN_UTIL = MILD_MEAN_UTIL + 10
 # A GPU's track must know the pace of its samples before it can stand in for the first one.
 _WARM_UP = 4 * SLOWEST_SAMPLING
+_NOTHING = PodSample()
 
 
 class Watched(NamedTuple):
@@ -47,6 +48,24 @@ def plainly_working(
     if behind:
         _amend(behind, read_again)
     return plain
+
+
+def proves_work(lows: Step, later: Step, pods: Iterable[GpuPod]) -> bool:
+    """Whether two long steps of lowest readings show plain work in all of their samples."""
+    for pod in pods:
+        first, second = (step.pods.get(pod.uid, _NOTHING).gpus for step in (lows, later))
+        if len(first) < pod.gpus or first.keys() != second.keys():
+            return False
+        for one, other in ((first[device], second[device]) for device in first):
+            # A change of power in the later step shows that the exporter had not frozen by then.
+            if one.power == other.power or not (_is_clear(one) and _is_clear(other)):
+                return False
+    return True
+
+
+def _is_clear(lows: Reading) -> bool:
+    is_busy = (lows.util or 0) >= _CLEAR_MEAN_UTIL and not (lows.shared or lows.is_own_share)
+    return is_busy and (lows.memory_util or 0) > MEMORY_UTIL_NOISE
 
 
 def _lowest_util(
@@ -82,7 +101,7 @@ def _amend(timelines: Sequence[Timeline], read_again: ReadAgain) -> None:
         for timeline in timelines:
             tracks = [fresh[uid] for uid in timeline.pods]
             for track in tracks:
-                sample = step.pods.get(track.pod.uid) or PodSample()
+                sample = step.pods.get(track.pod.uid, _NOTHING)
                 track.observe(step.at, track.pod, sample, timeline.rules)
             timeline.starvation.amend(step.at, tracks)
     for timeline in timelines:

@@ -120,6 +120,11 @@ class Timeline:
         return ((pod, gpu) for pod in self.pods.values() for gpu in pod.gpus.values())
 
     @property
+    def rests_on_lows(self) -> bool:
+        """Whether the latest step was a long one that proves work, and shows nothing else."""
+        return self.is_brief and self.step > self._finest_step
+
+    @property
     def is_excused(self) -> bool:
         """Whether the job says that it is busy, and has not said so for too long."""
         says_busy = any(pod.says_busy for pod in self.all_pods.values())
@@ -162,6 +167,9 @@ class Timeline:
         self._track_pods(step, pods)
         was, self.state, self.at = self.state, self._state(step), at
         self.is_brief = self._was_only_surveyed(step)
+        if self.rests_on_lows:
+            for _, gpu in self.gpus():
+                gpu.forget_pace()
         self.progress.observe(at, self.all_pods)
         if step.unreadable and self._lacks_counter(step):
             self.restart_timers()
@@ -169,7 +177,7 @@ class Timeline:
             self._miss(before, at)
             return
         if self.coverage.in_long_gap(before):
-            self.coverage = Coverage(self.step)
+            self.coverage = Coverage(self._finest_step)
         self.coverage.forget_before(at - max(self.rules.after.values()) / MIN_COVERAGE)
         self.seen_at = at
         # Time counts only between two steps that were both seen.
@@ -193,6 +201,10 @@ class Timeline:
         # Blips of 1% are no bursts of work, unless a shortage of CPU keeps the work so small.
         if self.faint.since_burst and not any(it.cpu_throttled or it.cpu_at_limit for it in pods):
             paused = max(paused, self.faint.since_burst)
+        # It is kept as the steps that will be read if it comes to matter.
+        while self.rests_on_lows and seen > (finest := self._finest_step):
+            seen -= finest
+            self.starvation.observe(at - seen, finest, paused, pods, is_brief=True)
         self.starvation.observe(at, seen, paused, pods, self.is_brief)
 
     def _track_pods(self, step: Step, pods: Sequence[GpuPod]) -> None:
@@ -207,7 +219,7 @@ class Timeline:
         self.pods = {uid: track for uid, track in (self.pods | self.lost).items() if uid in present}
         if not self.pods:
             self.seen_at = self.worked_at = self.last_unseen = None
-            self.coverage, self.progress = Coverage(self.step), Progress()
+            self.coverage, self.progress = Coverage(self._finest_step), Progress()
             self.stalled_with_peers = False
             self.starvation.reset()
         if self._starts_afresh(step.at, present):

@@ -27,6 +27,21 @@ class Asked:
     brief: Sequence[Device] = ()
     detailed: Collection[str] | None = None
 
+    def keep_brief(self, devices: Sequence[Device], detailed: Collection[str]) -> None:
+        """No more is read of these devices. `detailed` has the UIDs of the other pods."""
+        self.brief, self.detailed = devices, detailed
+        for device in devices:
+            device.is_brief = True
+
+    def add(self, other: "Asked") -> None:
+        """Its GPU and host series."""
+        self.named, self.plain = _both(self.named, other.named), _both(self.plain, other.plain)
+        self.means, self.hosts = _both(self.means, other.means), _both(self.hosts, other.hosts)
+
+
+def _both(one: Answers, other: Answers) -> Answers:
+    return {key: chain(one.get(key, ()), other.get(key, ())) for key in {**one, **other}}
+
 
 def assemble(asked: Asked, merger: DeviceMerger, index: PodIndex) -> Iterator[Step]:
     devices = merger.merge(asked.named, asked.plain, asked.means, asked.shares, index)
@@ -35,6 +50,8 @@ def assemble(asked: Asked, merger: DeviceMerger, index: PodIndex) -> Iterator[St
         boards = {device.board for device in asked.brief}
         devices = [*asked.brief, *(it for it in devices if it.board not in boards)]
     hosts = host_readings(asked.hosts, index, len(asked.times))
+    if asked.detailed is not None:
+        hosts = {uid: own for uid, own in hosts.items() if uid in asked.detailed}
     extras = asked.extras.result() if asked.extras else None
     own, unreadable = asked.own.result() if asked.own else ([], set())
     counters = counter_columns(chain(asked.counters, own), index)
@@ -67,7 +84,9 @@ def _steps(
     for position, at in enumerate(times):
         step = Step(at, unreadable=unreadable, detailed=detailed)
         for device, key, readings in gpus:
-            place(step, position, device, key, next(readings))
+            reading = next(readings)
+            if device.present[position] is not None:
+                place(step, position, device, key, reading)
         note_free_gpus_at_work(step, by_key)
         for uid, host in hosts.items():
             step.sample_of(uid).host = next(host)

@@ -14,6 +14,7 @@ from gpuwarden.telemetry.spelling import board_name
 DeviceKey = tuple[str, str]
 # Processes are sampled at other moments than their GPU, so their shares seldom add up to it.
 _ACCOUNTED = 1 / 4
+_ABSENT = repeat(None)
 
 
 def pod_named(labels: Labels) -> tuple[str, str] | None:
@@ -70,7 +71,8 @@ class Device:
     virtual: bool = False
     signals: dict[str, Column] = field(default_factory=dict)
     means: dict[str, Column] = field(default_factory=dict)
-    present: Column | None = None
+    present: Column = field(default_factory=list)
+    """None in the steps that do not have it."""
     holders: dict[str, tuple[GpuPod, Column]] = field(default_factory=dict)
     """By UID: each pod that it is labelled with, and in which steps."""
     shares: dict[str, Column] = field(default_factory=dict)
@@ -93,6 +95,10 @@ class Device:
         return len(self.holders) == 1 and not (self.virtual or self.instance)
 
     def add(self, signal: str, column: Column, pods: Iterable[GpuPod]) -> None:
+        if not self.present:
+            self.signals[signal] = self.present = column
+            self.holders = {pod.uid: (pod, column) for pod in pods}
+            return
         self.signals[signal] = highest(self.signals.get(signal), column)
         before, self.present = self.present, _either(self.present, column)
         for pod in pods:
@@ -105,13 +111,12 @@ class Device:
         self.holders[pod.uid] = pod, highest(held, column)
 
     def readings(self, extras: Iterable[Extras | None] | None) -> Iterator[Reading]:
-        absent = repeat(None)
-        columns = [self.signals.get(signal, absent) for signal in SIGNAL_LIMITS]
-        means: Iterable[Means | None] = absent
+        columns = map(self.signals.get, SIGNAL_LIMITS, repeat(_ABSENT))
+        means: Iterable[Means | None] = _ABSENT
         if self.means:
-            means = map(Means, *(self.means.get(name, absent) for name in Means._fields))
+            means = map(Means, *map(self.means.get, Means._fields, repeat(_ABSENT)))
         facts = map(repeat, (self.index, self.model, self.virtual, self.part))
-        last = (means, extras or absent, repeat(False), repeat(self.is_brief))
+        last = (means, extras or _ABSENT, repeat(False), repeat(self.is_brief))
         return map(Reading, *facts, *columns, *last)
 
 
@@ -136,9 +141,12 @@ def drop_board_figures(devices: Sequence[Device]) -> None:
 
 def place(step: Step, position: int, device: Device, key: str, reading: Reading) -> None:
     """File one reading under each pod that held the device in that step, or as free."""
-    if device.present is None or device.present[position] is None:
-        return
     step.boards[device.board] = device.model
+    if len(device.holders) == 1 and not device.virtual:  # nearly all, and this is twice as quick
+        ((pod, steps),) = device.holders.values()
+        if steps[position] is not None and not pod.shares_gpus:
+            step.sample_of(pod.uid).gpus[key] = reading
+            return
     pods = [pod for pod, steps in device.holders.values() if steps[position] is not None]
     if not pods:
         step.free[key] = reading

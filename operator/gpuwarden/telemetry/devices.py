@@ -68,9 +68,8 @@ class DeviceMerger:
         for signal, answer in answers.items():
             for labels, column in answer:
                 if (known := devices.get(device_key(labels))) is not None:
-                    known[signal] = highest(
-                        known.get(signal), self._in_unit(signal, labels, column)
-                    )
+                    values = self._in_unit(signal, labels, column)
+                    known[signal] = highest(known[signal], values) if signal in known else values
 
     def _note_unit(self, key: DeviceKey, column: Column) -> None:
         """DCGM 4.6 serves 0-100 under the name of the ratio."""

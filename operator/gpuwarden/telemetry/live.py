@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from gpuwarden.api.pods import GpuPod
@@ -16,7 +16,7 @@ from gpuwarden.telemetry.extras import ExtrasTable
 from gpuwarden.telemetry.own_metrics import OwnMetrics
 from gpuwarden.telemetry.prometheus import Prometheus, TelemetryError
 from gpuwarden.telemetry.samples import BUILT_IN_METRICS, SURVEYED, Lows, Means, Step
-from gpuwarden.telemetry.scope import EVERYTHING, Filter, Filters, Scope
+from gpuwarden.telemetry.scope import EVERYTHING, NOTHING, Filter, Filters, Scope
 from gpuwarden.telemetry.shares import sharer
 from gpuwarden.telemetry.stored_names import StoredNames
 from gpuwarden.telemetry.survey import InQuestion, Surveyed, lows_by_pod
@@ -53,9 +53,11 @@ class LiveTelemetry:
         self._with_means = with_means
         self._with_extras = with_extras
         self._merger = DeviceMerger()
-        self._stored = StoredNames(prometheus)
+        self._stored = StoredNames(prometheus, clock)
         self._own = OwnMetrics(prometheus, clock)
         self._extras: tuple[Filters, ExtrasTable] | None = None
+        self._choice: tuple[Filters, Scope] = (), NOTHING
+        """The GPUs of the last survey, and what of them was read in detail."""
         self._spelled: dict[str, tuple[str, str]] = {}
         """By board: its label and value in the store, where those are not the usual."""
 
@@ -125,17 +127,26 @@ class LiveTelemetry:
         in_question: InQuestion | None = None,
     ) -> Iterator[Step]:
         """Prometheus works on the next piece while the caller works on this one. With
-        `in_question`, that is only its survey, since the choice depends on the steps before."""
+        `in_question`, the choice depends on the steps before, so until it is made Prometheus
+        works on the survey, and on the detail that the last choice needed."""
+        # Where all of the detail is read, it has the power.
+        signals = [it for it in SURVEYED[1:] if in_question or it not in _NAMING_PODS]
         with query_pool() as pool:
             ready: Iterable[Step] = ()
             for times in runs:
                 asker = self._asker(pool, times)
-                asked = self._ask_survey(asker, metrics, scope, is_all=in_question is not None)
+                asked = self._ask_survey(asker, metrics, scope, signals)
+                early = self._last_choice(scope) if in_question else scope
+                detail = self._ask_detail(asker, early)
                 if in_question is None:
-                    self._ask_detail(asker, asked, scope, scope)
+                    asked.extras = self._ask_extras(asker, scope, scope)
                 yield from ready
                 if in_question is not None:
-                    self._ask_in_question(asker, asked, index, scope, in_question)
+                    narrow = self._choose(asked, index, scope, in_question)
+                    self._choice = scope.gpus, narrow
+                    detail.add(self._ask_detail(asker, narrow.without(early)))
+                    asked.extras = self._ask_extras(asker, narrow, scope)
+                asked.add(detail)
                 ready = assemble(asked, self._merger, index)
             yield from ready
 
@@ -153,6 +164,19 @@ class LiveTelemetry:
                 asker = self._asker(pool, times)
                 peaks = asker.signals(_MEMORY_ACTIVITY, "max", scope.gpus, names_pods=True)
                 yield from assemble(Asked(times, peaks), self._merger, index)
+
+    def read_lows(
+        self, runs: Iterable[range], index: PodIndex, metrics: Collection[str], scope: Scope
+    ) -> Iterator[Step]:
+        """Brief steps of any length, with the lowest activity in each, and the last power."""
+        with query_pool() as pool:
+            for times in runs:
+                asker = self._asker(pool, times)
+                asked = self._ask_survey(asker, metrics, scope, ["memory_util"], "min")
+                asked.plain = {**asked.plain, **asker.signals(["power"], "last", scope.gpus)}
+                devices = self._merger.merge(asked.named, asked.plain, {}, asked.shares, index)
+                asked.keep_brief(devices, detailed=())
+                yield from assemble(asked, self._merger, index)
 
     def read_means(self, times: range, index: PodIndex, scope: Scope) -> Iterator[Step]:
         """Steps of any length, with the usage figures that a survey lacks."""
@@ -177,29 +201,38 @@ class LiveTelemetry:
         return Asker(self.prometheus, pool, times, self._stored.during(times))
 
     def _ask_survey(
-        self, asker: Asker, metrics: Collection[str], scope: Scope, is_all: bool
+        self,
+        asker: Asker,
+        metrics: Collection[str],
+        scope: Scope,
+        signals: Iterable[str],
+        statistic: str = "max",
     ) -> Asked:
-        """Unless it `is_all` that may be read, power is left to the detail, which names its pod."""
+        """`signals` are those besides utilization, which names the pods."""
         counters = partial(queries.progress_query, BUILT_IN_METRICS)
         own = set(metrics) - BUILT_IN_METRICS
-        plain = [it for it in SURVEYED if it not in _NAMING_PODS or (is_all and it == "power")]
         return Asked(
             asker.times,
-            named=asker.signals(["util"], "max", scope.gpus, names_pods=True),
-            plain=asker.signals(plain, "max", scope.gpus),
+            named=asker.signals(["util"], statistic, scope.gpus, names_pods=True),
+            plain=asker.signals(signals, statistic, scope.gpus),
             counters=asker.series(counters, scope.counters),
             shares=asker.series(partial(queries.shares_query, asker.times.step), EVERYTHING),
             own=asker.pool.submit(self._own.read, own, scope.counters, asker.times),
         )
 
-    def _ask_in_question(
-        self, asker: Asker, asked: Asked, index: PodIndex, scope: Scope, in_question: InQuestion
-    ) -> None:
+    def _last_choice(self, scope: Scope) -> Scope:
+        wide, narrow = self._choice
+        return narrow if wide == scope.gpus else NOTHING
+
+    def _choose(
+        self, asked: Asked, index: PodIndex, scope: Scope, in_question: InQuestion
+    ) -> Scope:
+        """What to read in detail. The rest of the survey goes to `asked.brief`."""
         survey, asked.shares = Surveyed({**asked.named, **asked.plain}), list(asked.shares)
         devices = self._merger.merge(*survey.named_and_plain(), {}, asked.shares, index)
         self._spelled |= survey.unusual_spellings()
         lows = lows_by_pod(devices)
-        pods = in_question(asker.times, lows)
+        pods = in_question(asked.times, lows)
         uids = {pod.uid for pod in pods}
         brief = [it for it in devices if it.is_held_whole and uids.isdisjoint(it.holders)]
         narrow = scope
@@ -208,12 +241,10 @@ class LiveTelemetry:
             survey.leave_out({device.board for device in brief})
             # A GPU that exports none of the surveyed signals is found by its pod.
             unlocated = [it for it in pods if it.gpus > lows.get(it.uid, _UNSEEN).gpus]
-            narrow = Scope.boards(pods, survey.boards() | self._locate(unlocated, asker.times))
-            asked.brief, asked.detailed = brief, uids
-            for device in brief:
-                device.is_brief = True
+            narrow = Scope.boards(pods, survey.boards() | self._locate(unlocated, asked.times))
+            asked.keep_brief(brief, detailed=uids)
         asked.named, asked.plain = survey.named_and_plain()
-        self._ask_detail(asker, asked, narrow, scope)
+        return narrow
 
     def _locate(self, pods: Collection[GpuPod], times: range) -> set[tuple[str, str]]:
         if not pods:
@@ -221,15 +252,22 @@ class LiveTelemetry:
         window = len(times) * times.step
         return set().union(*self.boards_of(pods, times[-1], window, Scope.pods(pods)).values())
 
-    def _ask_detail(self, asker: Asker, asked: Asked, scope: Scope, wide: Scope) -> None:
+    def _ask_detail(self, asker: Asker, scope: Scope) -> Asked:
         ask = partial(asker.signals, filters=scope.gpus)
         others = [it for it in queries.GPU_METRICS if it not in (*_NAMING_PODS, *SURVEYED)]
-        if self._with_extras:
-            asked.extras = asker.pool.submit(self._extras_for, asker, scope.gpus, wide.gpus)
-        asked.named = {**asked.named, **ask(_NAMING_PODS[1:], "max", names_pods=True)}
-        asked.plain = {**asked.plain, **ask(others, "max")}
-        asked.means = ask(Means._fields if self._with_means else (), "avg")
-        asked.hosts = asker.hosts(scope.hosts)
+        return Asked(
+            asker.times,
+            named=ask(_NAMING_PODS[1:], "max", names_pods=True),
+            plain=ask(others, "max"),
+            means=ask(Means._fields if self._with_means else (), "avg"),
+            hosts=asker.hosts(scope.hosts),
+        )
+
+    def _ask_extras(self, asker: Asker, scope: Scope, wide: Scope) -> Future[ExtrasTable] | None:
+        """Usage is not taken from steps that are longer than the usual."""
+        if not self._with_extras or asker.times.step > self.step:
+            return None
+        return asker.pool.submit(self._extras_for, asker, scope.gpus, wide.gpus)
 
     def _extras_for(self, asker: Asker, filters: Filters, wide: Filters) -> ExtrasTable:
         """A board that comes into question later has its usage read with its window."""

@@ -95,6 +95,25 @@ class Scope:
         named = _under([label for _, label in POD_LABELS], names)
         return cls(named, _hosts(_POD, names), named)
 
+    def without(self, other: "Scope") -> "Scope":
+        """What remains to be read after `other`. The two may still overlap."""
+        return Scope(*map(_without, vars(self).values(), vars(other).values()))
+
+
+NOTHING = Scope((), (), ())
+
+
+def _without(filters: Filters, others: Filters) -> Filters:
+    if others == EVERYTHING:
+        return ()
+    read = {(it.label, it.absent): set(it.values) for it in others}
+    rest = []
+    for whole in filters:
+        known = read.get((whole.label, whole.absent), ())
+        values = tuple(it for it in whole.values if it not in known)
+        rest += [replace(whole, values=values)] if values or not whole.label else []
+    return rest
+
 
 def _hosts(part: int, values: Collection[str]) -> Filters:
     return _under([pair[part] for pair in HOST_POD_LABELS], values)

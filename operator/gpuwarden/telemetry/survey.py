@@ -1,5 +1,6 @@
 """The first, light read of every GPU, which shows where the other signals are worth reading."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain, repeat
 
@@ -20,12 +21,11 @@ def lows_of(
     util: Column, memory_util: Iterable[float | None], power: Iterable[float | None]
 ) -> Lows:
     """Of one GPU. A sample that has its power and lacks one of the others proves nothing."""
-    samples = [
-        (busy or 0, moving or 0)
-        for busy, moving, watts in zip(util, memory_util, power, strict=False)
-        if busy is not None or watts is not None
-    ]
-    return Lows(1, *map(min, zip(*samples, strict=True))) if samples else _NO_PROOF
+    least_busy = least_moving = math.inf
+    for busy, moving, watts in zip(util, memory_util, power, strict=False):
+        if busy is not None or watts is not None:
+            least_busy, least_moving = min(least_busy, busy or 0), min(least_moving, moving or 0)
+    return Lows(1, least_busy, least_moving) if least_busy < math.inf else _NO_PROOF
 
 
 def lows_by_pod(devices: Iterable[Device]) -> dict[str, Lows]:

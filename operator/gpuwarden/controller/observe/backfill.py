@@ -3,24 +3,25 @@ finely as their verdicts need."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from gpuwarden.api.pods import GpuPod
-from gpuwarden.api.rules import metrics_named_by
 from gpuwarden.api.terms import Verdict
 from gpuwarden.clock import Clock
 from gpuwarden.controller.observe.detail import pods_in_question
-from gpuwarden.controller.observe.tracker import Tracker
+from gpuwarden.controller.observe.tracker import Tracker, own_metrics
 from gpuwarden.judge.inactivity import bucket_length, has_inactivity
+from gpuwarden.judge.plain_work import proves_work
 from gpuwarden.telemetry.attribution import PodIndex
 from gpuwarden.telemetry.live import LiveTelemetry, pieces
-from gpuwarden.telemetry.samples import Step
+from gpuwarden.telemetry.samples import SLOWEST_SAMPLING, Step
 from gpuwarden.telemetry.scope import Scope
 from gpuwarden.telemetry.survey import InQuestion
 
 # Few GPUs over a long time cost both ends far less than many over a short one, since each
 # series' labels are sent once an answer.
 _BATCH_GPUS = 800
+_LARGE_FLEET = 1000
 _COARSE_STEP = 60
 _LONGEST_FINE_IDLE = 3600
 
@@ -50,6 +51,11 @@ class Backfill:
         unplanned = [tracker for tracker in trackers if tracker.may_skip_history]
         for batch in self._batches(unplanned, _bucket):
             self._plan(batch)
+        # A small fleet is soon read whole, which gives its usage figures and advice at once.
+        if sum(pod.gpus for pod in self._pods) > _LARGE_FLEET:
+            provable = [it for it in trackers if it.next_step < it.provable_until]
+            for batch in self._batches(provable, lambda _: 0):
+                self._pass_over_work(batch)
         for batch in self._batches(trackers, lambda _: 0):
             self._read_coarsely(
                 [tracker for tracker in batch if tracker.next_step <= tracker.coarse_until]
@@ -106,6 +112,26 @@ class Backfill:
                 break
         return inactive_from
 
+    def _pass_over_work(self, trackers: list[Tracker]) -> None:
+        """For as long as lowest readings prove it. The last step of proof is left to be read, so
+        that the pace of the samples is known when the work ends."""
+        length = int(SLOWEST_SAMPLING) // self._step * self._step
+        ends = range(self._until, min(it.next_step for it in trackers) - 1, -length)[::-1]
+        last = int(min(max(it.provable_until for it in trackers) + length, self._until))
+        runs = pieces(ends.start, last, length, _gpus(trackers))
+        steps = self._telemetry.read_lows(
+            runs, self._index(trackers), own_metrics(trackers), self._scope(trackers)
+        )
+        proving = set(trackers)
+        for step, later in pairwise(steps):
+            for tracker in [it for it in proving if step.at >= it.next_step]:
+                if step.at <= tracker.provable_until and proves_work(step, later, tracker.pods):
+                    tracker.fold(step, length)
+                else:
+                    proving.remove(tracker)
+            if not proving:
+                break
+
     def _read_coarsely(self, trackers: list[Tracker]) -> None:
         if not trackers:
             return
@@ -137,7 +163,7 @@ class Backfill:
         return self._telemetry.read(
             runs,
             self._index(trackers),
-            metrics_named_by(tracker.timeline.rules for tracker in trackers),
+            own_metrics(trackers),
             self._scope(trackers),
             in_question,
         )

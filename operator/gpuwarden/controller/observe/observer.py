@@ -2,19 +2,18 @@
 
 import copy
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from gpuwarden.api.pods import GpuPod
-from gpuwarden.api.rules import metrics_named_by
 from gpuwarden.api.terms import GpuState, Verdict
 from gpuwarden.cache.snapshot import Snapshot
 from gpuwarden.controller.observe.backfill import Backfill
 from gpuwarden.controller.observe.detail import complete_usage, pods_in_question
 from gpuwarden.controller.observe.lag import Lag
 from gpuwarden.controller.observe.lifecycle import without_telemetry
-from gpuwarden.controller.observe.tracker import Tracker
+from gpuwarden.controller.observe.tracker import Tracker, own_metrics
 from gpuwarden.controller.services import Services
 from gpuwarden.controller.state import Observed, Resolved, each
 from gpuwarden.judge.judgement import Judgement
@@ -118,6 +117,7 @@ class Observer:
             now = self._clock.now()
             self._lag.measure(telemetry.newest_sample(self._scope()), now)
         earliest = self._on_grid(self._last_settled() - self._settings.usage_window)
+        is_first = not self._next
         self._next = max(self._next, earliest) if self._next else self._last_settled()
         # A pod that has only just started is cheaper to take along than to look up.
         joins = self._next - _JOINING_STEPS * self._step
@@ -130,13 +130,15 @@ class Observer:
                 telemetry, self._pods, boards, self._next - self._step, allowance, self._clock
             ).run(behind)
         current = [tracker for tracker in trackers if tracker.next_step >= joins]
-        self._read_new_steps(current, snapshot)
+        self._read_new_steps(current, snapshot, is_first or len(current) < len(trackers))
         self._note_node_work(current, snapshot)
         share = self._settings.interval / self._settings.usage_window
         complete_usage(telemetry, current, self._next - self._step, share)
         return set(trackers).difference(current)
 
-    def _read_new_steps(self, trackers: Sequence[Tracker], snapshot: Snapshot) -> None:
+    def _read_new_steps(
+        self, trackers: Sequence[Tracker], snapshot: Snapshot, is_starting: bool
+    ) -> None:
         first, pods = min([self._next, *(tracker.next_step for tracker in trackers)]), self._pods
         watched = {pod.uid for tracker in trackers for pod in tracker.pods}
         others = [
@@ -148,9 +150,10 @@ class Observer:
             if self._settings.namespace_selector
             else sum(node.boards for node in snapshot.nodes)
         )
-        gpus, metrics = max(int(boards or 0), sum(pod.gpus for pod in pods)), _own_metrics(trackers)
+        gpus, metrics = max(int(boards or 0), sum(pod.gpus for pod in pods)), own_metrics(trackers)
         telemetry = self._source.telemetry()
-        in_question = partial(pods_in_question, telemetry, trackers, others)
+        # At a start the others are most of the fleet, and their detail would delay verdicts.
+        in_question = partial(pods_in_question, telemetry, trackers, () if is_starting else others)
         for step in telemetry.steps(
             first, self._last_settled(), pods, metrics, gpus, self._scope(), in_question
         ):
@@ -184,7 +187,7 @@ class Observer:
         )
         expected = now - self._lag_seconds + self._step
         for step in self._source.telemetry().steps(
-            first, last, self._pods, _own_metrics(trackers), scope=self._scope()
+            first, last, self._pods, own_metrics(trackers), scope=self._scope()
         ):
             for tracker, timeline in zip(trackers, timelines, strict=True):
                 has_arrived = step.at <= expected or any(
@@ -213,7 +216,3 @@ class Observer:
 
     def _on_grid(self, at: float) -> int:
         return math.floor(at / self._step) * self._step
-
-
-def _own_metrics(trackers: Collection[Tracker]) -> set[str]:
-    return metrics_named_by(tracker.timeline.rules for tracker in trackers)

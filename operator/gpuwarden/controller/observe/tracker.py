@@ -1,8 +1,9 @@
 """One workload's timeline and usage, and how far they have been read."""
 
 import hashlib
+import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from gpuwarden.api.pods import GpuPod
@@ -175,6 +176,8 @@ class Tracker:
             self._summary = None
         if timeline.rules.workload_class is WorkloadClass.SERVING:
             self._load = self._load.after(step.at, timeline.pods.values())
+        if timeline.rests_on_lows:
+            return None
         self._tracer.observe(timeline, self.pods)
         return self.usage.observe(timeline) if length == self._step else None
 
@@ -183,6 +186,15 @@ class Tracker:
         """Means over a window need a pod that was there for it, and a stored timer its detail."""
         is_settled = all(pod.started < self._updated - self._window for pod in self.pods)
         return is_settled and not (self._summary and self._summary.nearly_idle)
+
+    @property
+    def provable_until(self) -> float:
+        """How far a proof of work may stand in for its steps. A server's load needs them all."""
+        is_server = self.timeline.rules.workload_class is WorkloadClass.SERVING
+        has_begun = self.timeline.at is not None and self.timeline.step == self._step
+        if is_server or has_begun or self._spell or self.coarse_until or not self.may_be_brief:
+            return 0
+        return self._summary.at if self._summary else math.inf
 
     @property
     def gpus(self) -> int:
@@ -231,6 +243,10 @@ class Tracker:
         if parts != self._digest[1]:
             self._digest = hashlib.sha256(" ".join(sorted(parts)).encode()).hexdigest()[:16], parts
         return self._digest[0]
+
+
+def own_metrics(trackers: Iterable[Tracker]) -> set[str]:
+    return metrics_named_by(tracker.timeline.rules for tracker in trackers)
 
 
 def _stored_work(status: WorkloadStatus, pods: Sequence[GpuPod]) -> float | None:
