@@ -66,9 +66,11 @@ class DeviceMerger:
         self, devices: Mapping[DeviceKey | None, dict[str, Column]], answers: Answers
     ) -> None:
         for signal, answer in answers.items():
+            is_in_unit = GPU_METRICS[signal][USUAL_NAMES[signal]] == 1
             for labels, column in answer:
                 if (known := devices.get(device_key(labels))) is not None:
-                    values = self._in_unit(signal, labels, column)
+                    is_ready = is_in_unit and NAME_LABEL not in labels
+                    values = column if is_ready else self._in_unit(signal, labels, column)
                     known[signal] = highest(known[signal], values) if signal in known else values
 
     def _note_unit(self, key: DeviceKey, column: Column) -> None:

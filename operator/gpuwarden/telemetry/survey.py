@@ -50,7 +50,14 @@ class Surveyed:
 
     def leave_out(self, boards: Collection[str]) -> None:
         self.series = {
-            signal: [one for one in series if (key := device_key(one[0])) and key[0] not in boards]
+            signal: [
+                one
+                for one in series
+                # The first test is only the quicker way to the same answer.
+                if one[0].get("UUID") not in boards
+                and (key := device_key(one[0]))
+                and key[0] not in boards
+            ]
             for signal, series in self.series.items()
         }
 
