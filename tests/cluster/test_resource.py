@@ -173,6 +173,7 @@ def test_kubectl_status_and_explain_show_the_same_facts(cluster, cli):
     ("arguments", "code", "words"),
     [
         (("explain", "nothing"), 1, "no GPUWorkload in namespace"),
+        (("explain", "job/nothing"), 1, "only if it asks for GPUs"),
         (("restore", "job/nothing"), 1, "Job/nothing was not found"),
         (("restore", "cronjob/x"), 2, "only the runs of a CronJob"),
         (("restore", "daemonset/x"), 2, "is not a supported kind"),

@@ -53,8 +53,9 @@ def find_workload(api: KubeApi, name: str) -> Json:
     if found is None:
         raise GpuwardenError(
             f"no GPUWorkload in namespace {api.namespace} {subject}."
-            f"{_suggestion(kinds, workloads, name)} See gpuwarden status, or gpuwarden history if "
-            "it has been deleted"
+            f"{_suggestion(kinds, workloads, name)} A job gets one only if it asks for GPUs and "
+            "has rules, as from a GPUPolicy. See gpuwarden status, or gpuwarden history if it has "
+            "been deleted"
         )
     return found
 
