@@ -35,6 +35,10 @@ def test_an_impossible_value_is_unseen_and_spoils_no_other(bad, place):
     assert column(TIMES, texts) == [None if at == place else 7 for at in range(3)]
 
 
+def test_a_native_histogram_has_no_values():
+    assert read(json.dumps([{"metric": {}, "histograms": [[30, {"count": "1"}]]}])) == [None] * 3
+
+
 def test_an_answer_that_was_moved_in_time_is_not_taken_for_the_steps_asked():
     assert column([31, 46, 61], ["1", "2", "3"]) == [None] * 3
     assert column([15, 30, 45], ["1", "2", "3"]) == [2, 3, None]

@@ -18,7 +18,8 @@ _Shape = TypeVar("_Shape")
 
 class _Series(Struct, gc=False):
     metric: dict[str, str]
-    values: list[Points]
+    values: tuple[Points, ...] = ()
+    """A native histogram has none."""
 
 
 class _Data(Struct):
