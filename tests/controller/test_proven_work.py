@@ -124,8 +124,9 @@ def job(*phases, counts_until=0):
     return with_live_power(steps)
 
 
-def test_the_work_that_was_passed_over_is_read_before_it_could_make_a_job_starved():
-    uneven = [replace(WORK, util=100)] * 7 + [replace(WORK, util=70)]
+@pytest.mark.parametrize("dip", range(8))
+def test_the_work_that_was_passed_over_is_read_before_it_could_make_a_job_starved(dip):
+    uneven = [replace(WORK, util=70 if place == dip else 100) for place in range(8)]
     steps = job((30, uneven, THROTTLED), (30, [replace(WORK, util=20)], CALM))
     saved, verdicts = compare(steps, [pod()], START + 30 * 60)
     assert saved > 0.5
