@@ -169,11 +169,17 @@ def test_kubectl_status_and_explain_show_the_same_facts(cluster, cli):
     assert "unless it goes back to work or is snoozed" in explained
 
 
+@pytest.mark.parametrize(("gpus", "words"), [(0, "asks for no GPU"), (1, "a GPUPolicy matches")])
+def test_explain_says_why_a_job_is_not_watched(bare_cluster, cli, gpus, words):
+    bare_cluster.create(target("Job", gpus=gpus))
+    assert words in cli("explain", "job/app").err
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
         (("explain", "nothing"), 1, "no GPUWorkload in namespace"),
-        (("explain", "job/nothing"), 1, "only if it asks for GPUs"),
+        (("explain", "job/nothing"), 1, "Job/nothing, which does not exist."),
         (("restore", "job/nothing"), 1, "Job/nothing was not found"),
         (("restore", "cronjob/x"), 2, "only the runs of a CronJob"),
         (("restore", "daemonset/x"), 2, "is not a supported kind"),

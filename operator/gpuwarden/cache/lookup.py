@@ -41,7 +41,7 @@ def find_workload(api: KubeApi, name: str) -> Json:
         if found is None or _is_unresolved(found):
             wanted = top_owner(api, kinds, wanted) or _last_owner(workloads, wanted) or wanted
             found = _watching(workloads, wanted) or found
-        subject = f"watches {wanted}"
+        subject = f"watches {wanted}{'' if found else _why_unwatched(api, kinds, wanted)}"
     else:
         found = next((body for body in workloads if body["metadata"]["name"] == wanted), None)
         subject = f"is named {wanted}"
@@ -53,9 +53,8 @@ def find_workload(api: KubeApi, name: str) -> Json:
     if found is None:
         raise GpuwardenError(
             f"no GPUWorkload in namespace {api.namespace} {subject}."
-            f"{_suggestion(kinds, workloads, name)} A job gets one only if it asks for GPUs and "
-            "has rules, as from a GPUPolicy. See gpuwarden status, or gpuwarden history if it has "
-            "been deleted"
+            f"{_suggestion(kinds, workloads, name)} See gpuwarden status, or gpuwarden history if "
+            "it has been deleted"
         )
     return found
 
@@ -150,6 +149,19 @@ def _argument(kinds: Kinds, workload: Json) -> str:
     """What to type to name this GPUWorkload."""
     reference = _reference(workload)
     return reference.argument(kinds) if reference.adapters(kinds) else workload["metadata"]["name"]
+
+
+def _why_unwatched(api: KubeApi, kinds: Kinds, reference: Reference) -> str:
+    """Empty for a kind that gpuwarden does not know, or that the user may not read."""
+    why = ""
+    with suppress(ApiError):
+        for kind in reference.adapters(kinds):
+            if body := api.find(kind.resource.path(api.namespace, reference.name)):
+                if not kind.read(body).asks_for_gpus:
+                    return ", since it asks for no GPU"
+                return ". It gets one when it has GPU pods and a GPUPolicy matches it"
+        why = ", which does not exist" if reference.adapters(kinds) else ""
+    return why
 
 
 def _suggestion(kinds: Kinds, workloads: list[Json], name: str) -> str:
