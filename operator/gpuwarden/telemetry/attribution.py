@@ -142,7 +142,7 @@ def drop_board_figures(devices: Sequence[Device]) -> None:
 def place(step: Step, position: int, device: Device, key: str, reading: Reading) -> None:
     """File one reading under each pod that held the device in that step, or as free."""
     step.boards[device.board] = device.model
-    if len(device.holders) == 1 and not device.virtual:  # nearly all, and this is twice as quick
+    if len(device.holders) == 1 and not device.virtual:  # nearly all, and they need no lists
         ((pod, steps),) = device.holders.values()
         if steps[position] is not None and not pod.shares_gpus:
             step.sample_of(pod.uid).gpus[key] = reading
